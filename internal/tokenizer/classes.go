@@ -73,8 +73,17 @@ func classAt(text string, at int) (found class, next int) {
 // skip returns the offset of the first character from at on that is not of a wanted class.
 func skip(text string, at int, wanted class) int {
 	for at < len(text) {
-		found, next := classes[text[at]], at+1
-		if text[at] >= utf8.RuneSelf {
+		var found class
+		var next int
+		// Decoding here saves two calls for each character, and the text is known to be valid.
+		switch b := int(text[at]); {
+		case b < utf8.RuneSelf:
+			found, next = classes[b], at+1
+		case b < 0xE0:
+			found, next = classes[b&0x1F<<6|int(text[at+1]&0x3F)], at+2
+		case b < 0xF0:
+			found, next = classes[b&0x0F<<12|int(text[at+1]&0x3F)<<6|int(text[at+2]&0x3F)], at+3
+		default:
 			found, next = classAt(text, at)
 		}
 		if found&wanted == 0 {

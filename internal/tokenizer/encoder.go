@@ -88,9 +88,27 @@ func (e *encoder) encodePiece(dst []uint32, piece string) []uint32 {
 	if id := e.merges.byteIDs[piece[0]]; len(piece) == 1 && id != noToken {
 		return append(dst, id)
 	}
+	// Dropping bytes that have no token makes new neighbours, which the seams would miss.
+	if piece[len(piece)-1] < utf8.RuneSelf || e.merges.hasGaps {
+		return e.encodeRun(dst, piece, e.ignoreMerges)
+	}
+	if e.ignoreMerges {
+		if id := e.vocab.find(piece); id != noToken {
+			return append(dst, id)
+		}
+	}
+	for piece != "" {
+		size := e.merges.seams.firstRun(piece)
+		dst, piece = e.encodeRun(dst, piece[:size], false), piece[size:]
+	}
+	return dst
+}
+
+// encodeRun encodes a piece, or a part of one that merges on its own.
+func (e *encoder) encodeRun(dst []uint32, piece string, ignoreMerges bool) []uint32 {
 	key, hash := keyOf(piece)
 	if entry := e.vocab.probe(piece, key, hash); entry.key == key {
-		if id, whole := e.wholeToken(entry, piece); whole {
+		if id, whole := e.wholeToken(entry, piece, ignoreMerges); whole {
 			return append(dst, id)
 		}
 	}
@@ -109,10 +127,10 @@ func (e *encoder) encodePiece(dst []uint32, piece string) []uint32 {
 // wholeToken reports whether a piece that is in the vocabulary encodes to that one token. The
 // merges need not lead there, and checking every token would slow loading, so each is checked
 // when first met.
-func (e *encoder) wholeToken(entry *vocabEntry, piece string) (id uint32, whole bool) {
+func (e *encoder) wholeToken(entry *vocabEntry, piece string, ignoreMerges bool) (id uint32, whole bool) {
 	value := entry.value.Load()
 	id = value &^ reachedByMerges
-	if e.ignoreMerges || value != id {
+	if ignoreMerges || value != id {
 		return id, true
 	}
 	if ids := e.merger.merge(e.merges, piece); len(ids) != 1 || ids[0] != id {

@@ -104,6 +104,7 @@ func reserve[T any](table []T, n int) []T {
 func (f *file) readMerges(s *scanner) {
 	pairs, results := make([]uint64, 0, f.vocab.size), make([]uint32, 0, f.vocab.size)
 	var buffer []byte
+	joints := new(seams)
 	s.each('[', ']', func() {
 		var cut int
 		buffer, cut = readMerge(s, buffer[:0])
@@ -118,9 +119,10 @@ func (f *file) readMerges(s *scanner) {
 			f.badMerge = &UnsupportedError{fmt.Sprintf("more than %d merges", noRank)}
 		default:
 			pairs, results = append(reserve(pairs, 1), pairOf(left, right)), append(reserve(results, 1), result)
+			joints.add(joined[:cut], joined[cut:])
 		}
 	})
-	f.merges = newMergeTable(f.vocab, pairs, results)
+	f.merges = newMergeTable(f.vocab, pairs, results, joints)
 }
 
 // readMerge appends the bytes of both sides of ["a", "b"] or "a b", and says where they meet.

@@ -18,12 +18,13 @@ type mergeTable struct {
 	results   []uint32 // by rank
 	byteIDs   [256]uint32
 	bytePairs [1 << 16]uint32 // ranks by two bytes: every piece starts with these lookups
-	hasGaps   bool            // some byte has no token
+	seams     *seams
+	hasGaps   bool // some byte has no token
 }
 
 // newMergeTable indexes pairs, which are in rank order and made by pairOf.
-func newMergeTable(vocab *vocabulary, pairs []uint64, results []uint32) *mergeTable {
-	m := &mergeTable{slots: slices.Repeat([]uint64{freeSlot}, 2*len(pairs)+1), results: results}
+func newMergeTable(vocab *vocabulary, pairs []uint64, results []uint32, seams *seams) *mergeTable {
+	m := &mergeTable{slots: slices.Repeat([]uint64{freeSlot}, 2*len(pairs)+1), results: results, seams: seams}
 	for rank, pair := range pairs {
 		*m.probe(pair) = pair<<rankBits | uint64(rank)
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
 
@@ -78,6 +79,14 @@ func checkAgainstPython(t *testing.T, tokenizer *Tokenizer, path string) {
 		q.Texts = append(q.Texts, "e"+strings.Repeat(repeated, 700)+"x")
 	}
 	random, ordinary := seeded(), tokenizer.OrdinaryIDs()
+	// Tokens of scripts without spaces run together into long pieces, which are cut at seams.
+	wide := []string{"中"}
+	for _, id := range ordinary {
+		if text := tokenizer.vocab.text(id); text[0] >= firstWideByte && utf8.ValidString(text) {
+			wide = append(wide, text)
+		}
+	}
+	q.Texts = append(q.Texts, randomTexts(1000, wide)...)
 	for i := range 60 {
 		// Low ids are single bytes, which make broken characters. The highest are added or unknown.
 		limit := []int{256, len(ordinary) + len(tokenizer.added.texts) + 2}[i%2]

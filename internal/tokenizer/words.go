@@ -45,7 +45,7 @@ func (e *encoder) isToken(piece string, id uint32) bool {
 	if entry.key != key {
 		return false
 	}
-	found, whole := e.wholeToken(entry, piece)
+	found, whole := e.wholeToken(entry, piece, e.ignoreMerges)
 	return whole && found == id
 }
 
