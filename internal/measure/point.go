@@ -1,0 +1,84 @@
+package measure
+
+import (
+	"os"
+	"strings"
+
+	"plateau/internal/plan"
+	"plateau/internal/result"
+	"plateau/internal/score"
+	"plateau/internal/spec"
+	"plateau/internal/version"
+	"plateau/internal/workload"
+)
+
+// templateAllowance is more than the chat templates of Llama, Qwen, DeepSeek and gpt-oss add to a turn.
+const templateAllowance = 128
+
+// finish completes a trace with its intent, and scores it.
+func (m *Meter) finish(outcome *Outcome, l *plan.Load, w *workload.Workload) *Outcome {
+	t, trace := &l.Traffic, outcome.Trace
+	form := promptForm(t)
+	trace.Intent = result.Intent{
+		Requests: w.Count, Concurrency: l.Concurrency, OpenLoop: t.Schedule(l.Rate).OpenLoop(),
+		Streaming: t.Stream, IgnoreEOS: t.IgnoreEOS, TokenTolerance: t.TokenTolerance,
+		RawRandomPrompts: form == t.Prompts && (t.Dataset == workload.Random || t.Dataset == workload.Mooncake),
+		GPUs:             m.GPUs, Goodput: t.Goodput, Percentiles: t.Percentiles,
+	}
+	if t.API == spec.Chat && t.ChatTemplate == "" {
+		trace.Intent.TemplateAllowance = templateAllowance
+	}
+	m.hideSecrets(trace)
+
+	key := []string{m.Job, l.Name, form}
+	if trace.Simulated {
+		key = append(key, "simulated")
+	}
+	host, _ := os.Hostname() // provenance can do without
+	outcome.Point = result.Point{
+		Job: m.Job, Load: l.Name, Key: strings.Join(key, "/"), Simulated: trace.Simulated, Server: trace.Server,
+		Workload: result.Workload{
+			Dataset: t.Dataset, API: t.API, PromptForm: form, Streaming: t.Stream,
+			ISL: workload.Range(t.ISL).String(), OSL: workload.Range(t.OSL).String(), PrefixLen: t.PrefixLen,
+			Concurrency: l.Concurrency, Rate: l.Rate, Requests: w.Count,
+		},
+		Provenance: result.Provenance{
+			Plateau: version.String(), Engine: m.Engine, Model: m.Client.Model, URL: m.Secrets.Hide(m.Server.Base.String()), Host: host,
+			Seed: m.Client.Seed, StartedAt: trace.StartedAt, Clock: trace.Clock, TokensCountedBy: score.CountedBy(trace),
+		},
+	}
+	switch m.counter(t) {
+	case tokenizerFiles:
+		outcome.Point.Provenance.Tokenizer = m.tokenizerName()
+	case theServer:
+		outcome.Point.Provenance.Tokenizer = spec.ServerTokenizer
+	}
+	outcome.Point.Metrics, outcome.Point.Verdict = score.Serving(trace)
+	return outcome
+}
+
+func promptForm(t *spec.Traffic) string {
+	switch {
+	case t.API == spec.Chat:
+		return spec.Chat
+	case t.ChatTemplate != "":
+		return "templated"
+	}
+	return t.Prompts
+}
+
+// hideSecrets masks the messages in a trace, since a server may quote a key that it refuses.
+func (m *Meter) hideSecrets(trace *result.Trace) {
+	hide := func(finding *result.Finding) {
+		if finding != nil {
+			finding.Message = m.Secrets.Hide(finding.Message)
+		}
+	}
+	hide(trace.EndedEarly)
+	for i := range trace.Notes {
+		hide(&trace.Notes[i])
+	}
+	for i := range trace.Records {
+		hide(trace.Records[i].Failure)
+	}
+}

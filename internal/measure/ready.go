@@ -1,0 +1,83 @@
+package measure
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"plateau/internal/plan"
+	"plateau/internal/result"
+	"plateau/internal/spec"
+	"plateau/internal/workload"
+)
+
+const (
+	firstPoll, slowestPoll = 5 * time.Millisecond, 250 * time.Millisecond
+	probeTokens            = 8
+)
+
+// AwaitReady waits for a 2xx from the health route and then, if a load is given, for one real token
+// by that load's route.
+func (m *Meter) AwaitReady(ctx context.Context, health string, probe *plan.Load) error {
+	limit := time.Duration(m.Client.Timeouts.Start)
+	waiting, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	defer m.Display.Wait(m.Job + ": waiting for the server")()
+	last := errors.New(health + " did not answer")
+	var refusingSince time.Time
+	for pause := firstPoll; ; pause = min(pause+pause/4, slowestPoll) {
+		err := m.Server.Health(waiting, health)
+		if err == nil && probe != nil {
+			if err = m.Probe(waiting, probe); err != nil && refusingSince.IsZero() {
+				refusingSince = time.Now()
+			}
+			if err != nil && waiting.Err() == nil && !worthRetrying(err, time.Since(refusingSince)) {
+				return fmt.Errorf("the server is healthy but does not generate: %w", err)
+			}
+		}
+		if err == nil {
+			return nil
+		}
+		if waiting.Err() == nil {
+			last = err
+		}
+		select {
+		case <-time.After(pause):
+		case <-waiting.Done():
+			if ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
+			return fmt.Errorf("the server was not ready within %s: %w", limit, last)
+		}
+	}
+}
+
+// worthRetrying judges a healthy server's failure to generate. A router is healthy before its workers
+// are, and answers 503 or 404 until they have joined; any other failure will not mend by waiting.
+func worthRetrying(err error, refusingFor time.Duration) bool {
+	failure, ok := errors.AsType[*result.Finding](err)
+	if !ok || failure.Code != result.FailHTTPStatus {
+		return false
+	}
+	return strings.HasPrefix(failure.Message, "HTTP 503") || strings.HasPrefix(failure.Message, "HTTP 404") && refusingFor < 10*time.Second
+}
+
+// Probe asks for one token.
+func (m *Meter) Probe(ctx context.Context, like *plan.Load) error {
+	cfg := workload.Config{Dataset: workload.Random, ISL: workload.Exactly(probeTokens), OSL: workload.Exactly(1), Text: like.Traffic.Prompts == spec.AsText}
+	source, err := m.library.Open(ctx, cfg, workload.AssumedLexicon(m.Client.VocabSize))
+	if err != nil {
+		return err
+	}
+	request, err := source.Draw(workload.Draw{Count: 1, Salt: "probe"})
+	if err != nil {
+		return err
+	}
+	trace, err := m.send(ctx, like, request, probing)
+	if err != nil {
+		return err
+	}
+	return firstFailure(trace)
+}

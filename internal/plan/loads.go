@@ -1,0 +1,99 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"strings"
+
+	"plateau/internal/spec"
+	"plateau/internal/workload"
+)
+
+const (
+	// defaultRounds is how many times over a load that names no count fills its slots.
+	defaultRounds = 10
+	// uncappedWarmup is the size of the warm-up where there is no concurrency to make a round of.
+	uncappedWarmup = 8
+)
+
+// Load is one workload at one concurrency and rate.
+type Load struct {
+	Name string `json:"name"`
+	// Concurrency and Rate are zero when there is no cap and no pacing.
+	Concurrency int     `json:"concurrency"`
+	Rate        float64 `json:"request_rate,omitempty"`
+	// NumPrompts is zero for the whole of a trace.
+	NumPrompts int `json:"num_prompts"`
+	Warmup     int `json:"warmup"`
+	// ISL and OSL are the longest lengths, or zero where a file decides.
+	ISL int `json:"isl"`
+	OSL int `json:"osl"`
+	// SkipRows is how many rows of the dataset earlier loads of the job use.
+	SkipRows int          `json:"skip_rows,omitempty"`
+	Traffic  spec.Traffic `json:"traffic"`
+}
+
+// Loads expands checked loads into one for each point, with distinct names.
+func Loads(loads []spec.Load) (points []Load) {
+	names, usedRows := map[string]bool{}, map[string]int{}
+	for _, l := range loads {
+		for _, concurrency := range orZero(l.Concurrency) {
+			for _, rate := range orZero(l.Rate) {
+				point := newLoad(l, concurrency, rate)
+				for base, n := point.Name, 2; names[strings.ToLower(point.Name)]; n++ {
+					point.Name = fmt.Sprintf("%s_%d", base, n)
+				}
+				names[strings.ToLower(point.Name)] = true
+				if l.Dataset != workload.Random && l.Dataset != workload.Mooncake {
+					point.SkipRows = usedRows[l.DatasetPath]
+					usedRows[l.DatasetPath] += point.NumPrompts
+				}
+				points = append(points, point)
+			}
+		}
+	}
+	return points
+}
+
+func newLoad(l spec.Load, concurrency int, rate float64) Load {
+	point := Load{Concurrency: concurrency, NumPrompts: l.NumPrompts, ISL: l.ISL.Max, OSL: l.OSL.Max, Traffic: l.Traffic}
+	if !math.IsInf(rate, 1) {
+		point.Rate = rate
+	}
+	if l.NumPrompts == 0 && (l.Rounds > 0 || l.Dataset != workload.Mooncake) {
+		point.NumPrompts = cmp.Or(l.Rounds, defaultRounds) * concurrency
+	}
+	point.Warmup = min(cmp.Or(concurrency, uncappedWarmup), cmp.Or(point.NumPrompts, math.MaxInt))
+	if l.Warmup != nil {
+		point.Warmup = *l.Warmup
+	}
+
+	parts := []string{cmp.Or(l.Name, l.Dataset)}
+	if l.Name == "" && l.Dataset == workload.Random {
+		parts[0] = fmt.Sprintf("isl%s_osl%s", workload.Range(l.ISL), workload.Range(l.OSL))
+	}
+	if concurrency > 0 && (l.Name == "" || len(l.Concurrency) > 1) {
+		parts = append(parts, fmt.Sprintf("con%d", concurrency))
+	}
+	if point.Rate > 0 && (l.Name == "" || len(l.Rate) > 1) {
+		parts = append(parts, fmt.Sprintf("rate%g", rate))
+	}
+	point.Name = strings.Join(parts, "_")
+	return point
+}
+
+// Streams is the most connections that the load is known to need.
+func (l *Load) Streams() int {
+	if l.Concurrency == 0 && !l.Traffic.Schedule(l.Rate).OpenLoop() {
+		return max(l.NumPrompts, l.Warmup)
+	}
+	return min(l.Concurrency, max(cmp.Or(l.NumPrompts, l.Concurrency), l.Warmup))
+}
+
+func orZero[T any](values []T) []T {
+	if len(values) == 0 {
+		return make([]T, 1)
+	}
+	return values
+}

@@ -1,0 +1,130 @@
+package sim
+
+import (
+	"math"
+	"math/rand/v2"
+	"slices"
+	"sync/atomic"
+	"time"
+)
+
+// sequence is a request inside the engine.
+type sequence struct {
+	promptTokens, maxTokens int
+	blocks                  []uint64 // the prompt's cache keys
+
+	cached, prefilled, generated, steps int
+
+	abandoned atomic.Bool   // the client has gone
+	delivered atomic.Int64  // tokens that the client may see
+	news      chan struct{} // signals that delivered has grown
+}
+
+func (q *sequence) size() int { return q.promptTokens + q.maxTokens }
+
+// counters are the engine's totals since it started.
+type counters struct {
+	finished, promptTokens, generatedTokens, cachedTokens int
+	drafts, acceptedTokens                                int
+}
+
+// scheduler is the engine without a clock: each step says how long it took.
+type scheduler struct {
+	Config
+	counters
+	waiting, running []*sequence
+	reserved         int // KV tokens promised to running sequences
+	cache            prefixCache
+	random           *rand.Rand
+	noise            float64 // in standard deviations
+}
+
+func newScheduler(cfg Config) *scheduler {
+	s := &scheduler{Config: cfg, cache: prefixCache{capacity: cfg.KVTokens / blockTokens}, random: rand.New(rand.NewPCG(uint64(cfg.Seed), 0))}
+	s.noise = s.random.NormFloat64()
+	return s
+}
+
+func (s *scheduler) idle() bool { return len(s.waiting)+len(s.running) == 0 }
+
+// step runs one iteration: a token for each sequence that is decoding, and prefill with what is left
+// of the token budget. It appends the sequences that have an event to send.
+func (s *scheduler) step(due []*sequence) (time.Duration, []*sequence) {
+	s.admit()
+	var decoded, context, prefilled int
+	for _, q := range s.running {
+		if q.generated > 0 {
+			decoded += 1 + s.DraftTokens
+			context += q.promptTokens + q.generated
+		}
+	}
+	budget := max(s.MaxNumTokens-decoded, 1)
+	for _, q := range s.running {
+		if q.generated > 0 {
+			s.emit(q, s.speculate(q))
+		} else {
+			chunk := min(q.promptTokens-q.prefilled, budget-prefilled)
+			q.prefilled, prefilled = q.prefilled+chunk, prefilled+chunk
+			if q.prefilled < q.promptTokens {
+				continue
+			}
+			s.cache.insert(q.blocks)
+			q.blocks = nil
+			s.emit(q, 1)
+		}
+		if (q.steps-1)%s.StreamInterval == 0 || q.generated == q.maxTokens {
+			due = append(due, q)
+		}
+	}
+	s.running = slices.DeleteFunc(s.running, s.retire)
+
+	ms := s.StepMs + s.DecodeTokenMs*float64(decoded) + s.PrefillTokenMs*float64(prefilled) + s.ContextTokenMs*float64(context)
+	s.noise = s.NoiseCorrelation*s.noise + math.Sqrt(1-s.NoiseCorrelation*s.NoiseCorrelation)*s.random.NormFloat64()
+	return time.Duration(ms * max(1+s.Noise*s.noise, 0.1) * float64(time.Millisecond)), due
+}
+
+// admit starts waiting sequences in order, each only when the cache can hold it to its end.
+func (s *scheduler) admit() {
+	for len(s.waiting) > 0 && len(s.running) < s.MaxBatchSize && s.reserved+s.waiting[0].size() <= s.KVTokens {
+		q := s.waiting[0]
+		if s.waiting = s.waiting[1:]; q.abandoned.Load() {
+			continue
+		}
+		// The last token is always computed, since it gives the first output.
+		q.cached = min(s.cache.match(q.blocks)*blockTokens, (q.promptTokens-1)/blockTokens*blockTokens)
+		q.prefilled = q.cached
+		s.reserved += q.size()
+		s.promptTokens += q.promptTokens
+		s.cachedTokens += q.cached
+		s.running = append(s.running, q)
+	}
+}
+
+// speculate returns the tokens of one decode step.
+func (s *scheduler) speculate(q *sequence) int {
+	if s.DraftTokens == 0 {
+		return 1
+	}
+	accepted := 0
+	for accepted < min(s.DraftTokens, q.maxTokens-q.generated-1) && s.random.Float64() < s.AcceptRate {
+		accepted++
+	}
+	s.drafts++
+	s.acceptedTokens += accepted
+	return 1 + accepted
+}
+
+func (s *scheduler) emit(q *sequence, tokens int) {
+	q.steps++
+	q.generated += tokens
+	s.generatedTokens += tokens
+}
+
+func (s *scheduler) retire(q *sequence) bool {
+	if q.generated < q.maxTokens && !q.abandoned.Load() {
+		return false
+	}
+	s.reserved -= q.size()
+	s.finished++
+	return true
+}

@@ -1,0 +1,168 @@
+package spec
+
+import (
+	"encoding/json"
+	"math"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"plateau/internal/suggest"
+	"plateau/internal/yamlfile"
+)
+
+// Limits on a spec, far above real use.
+const (
+	MaxConcurrency = 1 << 20
+	MaxPoints      = 10_000
+	maxGPUs        = 1 << 16
+	maxVocabSize   = 1 << 22
+	maxNameBytes   = 150
+)
+
+// Faults takes the faults of a check. The field is a pointer to the value at fault, which the
+// receiver knows by its line or by its flag.
+type Faults interface {
+	Fault(field any, format string, args ...any)
+}
+
+var (
+	unsafeInName = regexp.MustCompile(`[^\pL\pN._+=@,-]+|^[.-]+`)
+	headerName   = regexp.MustCompile("^[!#$%&'*+.^_`|~0-9A-Za-z-]+$")
+	controlChars = regexp.MustCompile(`[\x00-\x08\x0a-\x1f\x7f]`)
+)
+
+// safeName makes a name fit to be a folder's.
+func safeName(name string) string { return unsafeInName.ReplaceAllString(name, "_") }
+
+func (s *Spec) check() {
+	faults := s.File
+	checkName(faults, &s.Name)
+	s.Client.Check(faults)
+	s.Workers.Server.check(faults)
+	if len(s.Loads) == 0 {
+		faults.Fault(&s.Loads, "at least one load is needed, such as [{isl: 1024, osl: 128, concurrency: 8}]")
+	}
+	points := 0
+	for i := range s.Loads {
+		l := &s.Loads[i]
+		l.Check(faults)
+		if points += max(len(l.Concurrency), 1) * max(len(l.Rate), 1); points > MaxPoints {
+			faults.Fault(&s.Loads, "more than the limit of %d points", MaxPoints)
+		}
+	}
+}
+
+// anchorPaths makes paths independent of where plateau was started. A model or tokenizer is a path
+// only if it exists; otherwise it is a name.
+func (s *Spec) anchorPaths() {
+	for _, name := range []*string{&s.Model, &s.Tokenizer} {
+		if _, err := os.Stat(s.anchor(*name)); err == nil && *name != ServerTokenizer {
+			if name == &s.Model && s.ServedModelName == "" {
+				s.ServedModelName = s.Model
+			}
+			*name = s.anchor(*name)
+		}
+	}
+	for i := range s.Loads {
+		s.Loads[i].DatasetPath = s.anchor(s.Loads[i].DatasetPath)
+	}
+}
+
+func (s *Spec) anchor(path string) string {
+	if rest, inHome := strings.CutPrefix(path, "~/"); inHome {
+		return filepath.Join(os.Getenv("HOME"), rest)
+	}
+	if path == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(s.Dir, path)
+}
+
+// Check reports what is impossible about the client's settings.
+func (c *Client) Check(faults Faults) {
+	if c.Model == "" {
+		faults.Fault(&c.Model, "is needed: the model's name or path")
+	}
+	Within(faults, &c.VocabSize, 2, maxVocabSize)
+	if controlChars.MatchString(c.APIKey) {
+		faults.Fault(&c.APIKey, "has a line break or another control character")
+	}
+	for name, value := range c.Headers {
+		switch {
+		case !headerName.MatchString(name):
+			faults.Fault(&c.Headers, "%q is not a header's name", name)
+		case controlChars.MatchString(value):
+			faults.Fault(&c.Headers, "the value of %s has a line break or another control character", name)
+		case strings.EqualFold(name, "Content-Length"), strings.EqualFold(name, "Transfer-Encoding"), strings.EqualFold(name, "Accept-Encoding"):
+			faults.Fault(&c.Headers, "%s is plateau's to set", name)
+		}
+	}
+	if c.Timeouts.Start == 0 {
+		faults.Fault(&c.Timeouts.Start, "must be longer than 0")
+	}
+}
+
+func (w *Worker) check(faults Faults) {
+	Within(faults, &w.TP, 1, maxGPUs)
+	Within(faults, &w.PP, 1, maxGPUs)
+	Within(faults, &w.Port, 0, math.MaxUint16)
+	if len(w.Command) == 1 && strings.Contains(w.Command[0], " -") {
+		faults.Fault(&w.Command, `is not given to a shell: write a list with one item for each argument, such as [serve, --port, "{port}"]`)
+	}
+	for name := range w.Env {
+		if name == "" || strings.ContainsAny(name, "=\x00") {
+			faults.Fault(&w.Env, "%q is not a variable's name", name)
+		}
+	}
+	checkRoute(faults, &w.Health)
+	checkRoute(faults, &w.CacheReset)
+}
+
+func checkName(faults Faults, name *string) {
+	if safe := safeName(*name); safe != *name || len(safe) > maxNameBytes {
+		faults.Fault(name, "names a folder, so it takes up to %d letters, digits and ._+=@,-; try %.*q", maxNameBytes, maxNameBytes/4, safe)
+	}
+}
+
+func checkRoute(faults Faults, route *string) {
+	if *route != "" && (!strings.HasPrefix(*route, "/") || strings.ContainsAny(*route, " \t") || controlChars.MatchString(*route)) {
+		faults.Fault(route, "must be a path on the server that starts with /, not %q", *route)
+	}
+}
+
+// Within checks a number against its bounds.
+func Within[T int | float64](faults Faults, value *T, least, most T) {
+	if !(*value >= least && *value <= most) { // NaN fails too
+		faults.Fault(value, "must be from %v to %v, not %v", least, most, *value)
+	}
+}
+
+// OneOf checks a value against its choices, and gives it the choice's spelling. An empty value passes.
+func OneOf(faults Faults, value *string, choices ...string) {
+	if i := slices.IndexFunc(choices, func(choice string) bool { return yamlfile.SameKey(choice, *value) }); i >= 0 {
+		*value = choices[i]
+	} else if *value != "" {
+		faults.Fault(value, "%q is unknown; %s", *value, suggest.Hint(*value, choices))
+	}
+}
+
+// checkExtraBody refuses the fields by which requests would no longer be those that are scored.
+func (t *Traffic) checkExtraBody(faults Faults) {
+	for _, key := range []string{"prompt", "messages", "max_tokens", "max_completion_tokens", "stream"} {
+		if _, given := t.ExtraBody[key]; given {
+			faults.Fault(&t.ExtraBody, "%q is set by the load itself, and cannot be overridden", key)
+		}
+	}
+	if n, _ := json.Marshal(t.ExtraBody["n"]); string(n) != "null" && string(n) != "1" {
+		faults.Fault(&t.ExtraBody, `"n" must be 1: several choices in one stream cannot be timed as one`)
+	}
+	if _, err := json.Marshal(t.ExtraBody); err != nil {
+		faults.Fault(&t.ExtraBody, "cannot be sent as JSON: %v", err)
+	}
+	if ignore, given := t.ExtraBody["ignore_eos"].(bool); given {
+		t.IgnoreEOS = ignore
+	}
+}

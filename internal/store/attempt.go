@@ -1,0 +1,98 @@
+package store
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/klauspost/compress/zstd"
+
+	"plateau/internal/result"
+)
+
+// Attempt is the folder of one try at a job.
+type Attempt struct {
+	Dir string
+}
+
+// NewAttempt makes the next folder for a job, and leaves the earlier ones as they are.
+func (r *Run) NewAttempt(job string) (*Attempt, error) {
+	parent, err := r.jobDir(job)
+	if err != nil {
+		return nil, err
+	}
+	for n := 1; ; n++ {
+		dir := filepath.Join(parent, fmt.Sprintf("attempt-%d", n))
+		if err := os.Mkdir(dir, 0o777); !errors.Is(err, fs.ErrExist) {
+			return &Attempt{Dir: dir}, err
+		}
+	}
+}
+
+// WriteFile stores a file that a process needs.
+func (a *Attempt) WriteFile(name string, content []byte) error {
+	return WriteBytes(filepath.Join(a.Dir, name), content)
+}
+
+// CreateLog makes the log of a process.
+func (a *Attempt) CreateLog(process string) (*os.File, error) {
+	return os.OpenFile(filepath.Join(a.Dir, process+".log"), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+}
+
+// SavePoint stores the job's i-th point with its records. On a full disk the point may still fit
+// where the records did not, so both are tried.
+func (a *Attempt) SavePoint(i int, point *result.Point, trace *result.Trace) error {
+	dir := filepath.Join(a.Dir, "loads", fmt.Sprintf("%03d-%s", i+1, point.Load))
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	return errors.Join(
+		Write(filepath.Join(dir, recordsFile), func(w io.Writer) error { return encodeTrace(w, trace) }),
+		writeJSON(filepath.Join(dir, pointFile), point),
+	)
+}
+
+// encodeTrace writes JSON Lines: the trace, then one line for each record.
+func encodeTrace(w io.Writer, trace *result.Trace) error {
+	compressed, err := zstd.NewWriter(w, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
+	if err != nil {
+		return err
+	}
+	lines := json.NewEncoder(compressed)
+	err = lines.Encode(trace)
+	for i := 0; err == nil && i < len(trace.Records); i++ {
+		err = lines.Encode(&trace.Records[i])
+	}
+	return errors.Join(err, compressed.Close())
+}
+
+// Trace reads the raw records of a point.
+func (s *Stored) Trace() (*result.Trace, error) {
+	file, err := os.Open(filepath.Join(s.dir, recordsFile))
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	compressed, err := zstd.NewReader(file)
+	if err != nil {
+		return nil, err
+	}
+	defer compressed.Close()
+	lines, trace := json.NewDecoder(compressed), &result.Trace{}
+	if err := lines.Decode(trace); err != nil {
+		return nil, fmt.Errorf("%s:1: %w", file.Name(), err)
+	}
+	for {
+		var record result.Record
+		if err := lines.Decode(&record); errors.Is(err, io.EOF) {
+			return trace, nil
+		} else if err != nil {
+			return nil, fmt.Errorf("%s:%d: %w", file.Name(), len(trace.Records)+2, err)
+		}
+		trace.Records = append(trace.Records, record)
+	}
+}

@@ -1,0 +1,120 @@
+package store
+
+import (
+	"bufio"
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/google/renameio/v2"
+)
+
+// Write makes a file appear whole or not at all, replacing any that is there.
+func Write(path string, content func(io.Writer) error) error {
+	return writeAside(path, content, (*renameio.PendingFile).CloseAtomicallyReplace)
+}
+
+// WriteBytes is Write for content that is at hand.
+func WriteBytes(path string, content []byte) error {
+	return Write(path, func(w io.Writer) error {
+		_, err := w.Write(content)
+		return err
+	})
+}
+
+// ErrDiffers is WriteOnce's refusal.
+var ErrDiffers = errors.New("already exists with other content")
+
+// WriteOnce is Write that never replaces a file. Finding the same content there is a success, so any
+// number of processes can ask for one file at once, with no lock.
+func WriteOnce(path string, content func(io.Writer) error) error {
+	ours := sha256.New()
+	return writeAside(path, func(w io.Writer) error { return content(io.MultiWriter(w, ours)) }, func(aside *renameio.PendingFile) error {
+		if err := aside.Sync(); err != nil {
+			return err
+		}
+		if err := os.Link(aside.Name(), path); !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+		existing, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer existing.Close()
+		theirs := sha256.New()
+		if _, err := io.Copy(theirs, existing); err != nil || bytes.Equal(theirs.Sum(nil), ours.Sum(nil)) {
+			return err
+		}
+		return ErrDiffers
+	})
+}
+
+func writeAside(path string, content func(io.Writer) error, publish func(*renameio.PendingFile) error) (err error) {
+	defer func() {
+		if inner, ok := errors.AsType[*fs.PathError](err); ok {
+			err = inner.Err // it names the temporary file
+		}
+		if err != nil {
+			err = fmt.Errorf("write %s: %w", path, err)
+		}
+	}()
+	aside, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o666))
+	if err != nil {
+		return err
+	}
+	defer aside.Cleanup() //nolint:errcheck // what it leaves is hidden and harmless
+	buffered := bufio.NewWriterSize(aside, 256<<10)
+	if err := content(buffered); err != nil {
+		return err
+	}
+	if err := buffered.Flush(); err != nil {
+		return err
+	}
+	return publish(aside)
+}
+
+func writeJSON(path string, value any) error {
+	return Write(path, func(w io.Writer) error { return EncodeJSON(w, value) })
+}
+
+// EncodeJSON writes a value as plateau writes all JSON that people may read.
+func EncodeJSON(w io.Writer, value any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
+// Deliver writes to a path that a user chose, and makes its folder if need be. A plain file is
+// replaced whole; with asLine, or if the path is a link or a device, the content goes through it.
+func Deliver(path string, asLine bool, content func(io.Writer) error) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
+	info, err := os.Lstat(path)
+	if err != nil || info.Mode().IsRegular() && !asLine {
+		return Write(path, content)
+	}
+	var text bytes.Buffer
+	mode := os.O_TRUNC
+	if asLine {
+		if mode = os.O_APPEND; info.Size() > 0 {
+			text.WriteByte('\n')
+		}
+	}
+	if err := content(&text); err != nil {
+		return err
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|mode, 0o666)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(text.Bytes())
+	return errors.Join(err, file.Close())
+}
