@@ -21,10 +21,14 @@ linters:
   settings:
     gocognit:
       min-complexity: 30
+    modernize:
+      disable: [stringsbuilder]
     misspell:
       ignore-rules: [cancelled, cancelling]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - {path: _test\.go, linters: [bodyclose]} # bodies are closed by t.Cleanup
 formatters:
   enable: [gofmt, goimports]
   settings:

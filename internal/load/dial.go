@@ -75,6 +75,8 @@ func newDialer(target Target, connections int) (*dialer, error) {
 		d.tls = &tls.Config{
 			ServerName: target.URL.Hostname(), InsecureSkipVerify: target.Insecure, NextProtos: []string{"http/1.1"},
 			DynamicRecordSizingDisabled: true,
+			// A post-quantum key exchange would double the cost of thousands of handshakes.
+			CurvePreferences: []tls.CurveID{tls.X25519, tls.CurveP256, tls.CurveP384},
 		}
 	}
 	d.host = net.JoinHostPort(target.URL.Hostname(), cmp.Or(target.URL.Port(), port))
@@ -152,7 +154,7 @@ func (d *dialer) connect(ctx context.Context) (*net.TCPConn, error) {
 	d.mu.Unlock()
 	for {
 		began := time.Now()
-		conn, err := (&net.Dialer{Timeout: patience, KeepAlive: -1}).DialContext(ctx, "tcp", address)
+		conn, err := (&net.Dialer{Timeout: patience, KeepAlive: -1, Control: socket.BeforeConnect}).DialContext(ctx, "tcp", address)
 		if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() && ctx.Err() == nil {
 			patience += patience / 2
 			continue

@@ -59,7 +59,7 @@ func (e *requestEncoder) encode(request workload.Request) (*message, error) {
 	}
 	m.buffer = e.body.AppendClosing(buffer, request.OutputTokens)
 
-	head := append(m.buffer[:0], e.head...)
+	head := m.buffer[:copy(m.buffer, e.head)]
 	if e.idPrefix != "" {
 		head = fmt.Appendf(head, "X-Request-Id: %s%d\r\n", e.idPrefix, request.Index)
 	}

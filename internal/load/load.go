@@ -41,6 +41,7 @@ type Config struct {
 	Format openai.Format
 	// Requests must yield the same sequence each time, in order of due time.
 	Requests iter.Seq[workload.Request]
+	Count    int
 	Prompts  workload.Prompts
 	// Concurrency caps the requests in flight; zero is no cap.
 	Concurrency int
@@ -63,11 +64,11 @@ type Progress struct {
 // run is the state that a load's dispatcher, slots and watchdog share.
 type run struct {
 	Config
-	dialer  *dialer
-	encoder *requestEncoder
-	start   time.Duration // on the socket clock
-	work    chan assignment
-	busy    sync.WaitGroup
+	dialer         *dialer
+	encoder        *requestEncoder
+	start          time.Duration // on the socket clock
+	work           chan assignment
+	starting, busy sync.WaitGroup
 
 	// aborted ends requests in flight; halted, which follows from it, only stops new ones.
 	aborted, halted context.Context
@@ -116,6 +117,9 @@ func Run(ctx context.Context, cfg Config) (*result.Trace, error) {
 	for _, conn := range conns {
 		r.addSlot(conn)
 	}
+	r.records = make([]result.Record, 0, cfg.Count)
+	r.starting.Wait()
+	runtime.GC() // now, instead of amid the first tokens
 	trace := &result.Trace{StartedAt: time.Now(), Clock: result.UserClock}
 	r.start = socket.Now()
 	finished := make(chan struct{})
@@ -171,7 +175,7 @@ func (r *run) dispatch() {
 		case <-r.halted.Done():
 			return
 		}
-		runtime.Gosched() // lets replies be read in the middle of a burst
+		r.dialer.poller.Yield()
 	}
 }
 
@@ -181,7 +185,8 @@ func (r *run) addSlot(conn *connection) {
 	r.mu.Lock()
 	r.slots = append(r.slots, s)
 	r.mu.Unlock()
-	r.busy.Go(s.serve)
+	r.starting.Add(1)
+	r.busy.Go(func() { s.serve(r.starting.Done) })
 }
 
 func (r *run) keep(record *result.Record) {

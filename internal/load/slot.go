@@ -18,6 +18,9 @@ import (
 // maxTrailing is how much may follow the end of a reply on a connection that is to be used again.
 const maxTrailing = 64 << 10
 
+// longRequest is a size that takes long enough to render for replies to pile up meanwhile.
+const longRequest = 64 << 10
+
 // slot carries one request at a time over its own connection.
 type slot struct {
 	*run
@@ -36,7 +39,21 @@ type slot struct {
 	interrupted *result.Finding
 }
 
-func (s *slot) serve() {
+// stackBallast makes a slot's stack reach its full size at once, before the clock starts, and keeps
+// the collector from shrinking it. Thousands of stacks that grow at their first tokens hold up reading.
+type stackBallast [2 << 10]byte
+
+//go:noinline
+func (b *stackBallast) grow() {
+	var rest [2]stackBallast
+	rest[len(b)%2] = *b
+	*b = rest[1]
+}
+
+func (s *slot) serve(started func()) {
+	var ballast stackBallast
+	ballast.grow()
+	started()
 	defer s.setConn(nil)
 	for next := range s.work {
 		r := &s.record
@@ -67,6 +84,9 @@ func (s *slot) perform(request workload.Request) bool {
 		if err != nil {
 			s.halt(&result.Finding{Code: result.EndBadPrompt, Message: err.Error()})
 			return false
+		}
+		if len(m.bytes) > longRequest {
+			s.dialer.poller.Yield()
 		}
 		if !socket.SleepUntil(s.start+request.Due, s.halted.Done()) || !s.connect() {
 			return false

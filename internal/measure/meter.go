@@ -112,10 +112,10 @@ func (m *Meter) Measure(ctx context.Context, l *plan.Load) (*Outcome, error) {
 		if err != nil {
 			return nil, err
 		}
-		if warm.EndedEarly != nil {
-			warm.EndedEarly.Message = "in the warm-up, " + warm.EndedEarly.Message
+		if ended := warm.EndedEarly; ended != nil {
+			warm.EndedEarly = &result.Finding{Code: ended.Code, Message: "in the warm-up, " + ended.Message}
 			warm.Records, outcome.Trace = nil, warm
-			return m.finish(outcome, l, requests.timed), nil
+			return m.finish(outcome, l, requests.timed), nil //nolint:nilerr // the cause is in the verdict
 		}
 		note("warmup_failed", "a warm-up request failed", firstFailure(warm))
 	}
@@ -171,7 +171,7 @@ func (m *Meter) send(ctx context.Context, l *plan.Load, w *workload.Workload, wh
 	cfg := load.Config{
 		Target:   load.Target{URL: target, Header: m.Server.Header, RequestIDPrefix: m.RequestIDPrefix, Insecure: m.Insecure},
 		Format:   m.format(t),
-		Requests: w.Requests, Prompts: w.Prompts, Concurrency: l.Concurrency,
+		Requests: w.Requests, Count: w.Count, Prompts: w.Prompts, Concurrency: l.Concurrency,
 		Stall: m.stall(t, w), Limit: time.Duration(m.Client.Timeouts.Load), Progress: &load.Progress{},
 	}
 	if why == timed {

@@ -16,9 +16,10 @@ type distribution struct {
 	upTo   []int // how many samples are at most values[i]
 }
 
-// distributionOf sorts its argument.
+// distributionOf takes over its argument.
 func distributionOf(samples []float64) (d distribution) {
 	slices.Sort(samples)
+	d.values, d.upTo = samples[:0], make([]int, 0, len(samples))
 	for _, v := range samples {
 		d.add(v, 1)
 	}

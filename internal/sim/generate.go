@@ -104,10 +104,11 @@ func (s *Server) encodeChat(request *generateRequest) []uint32 {
 	var plain []string
 	for _, m := range request.Messages {
 		content := gjson.ParseBytes(m.Content)
-		text := content.Str
+		parts := []string{content.Str}
 		for _, part := range content.Get("#.text").Array() {
-			text += part.Str
+			parts = append(parts, part.Str)
 		}
+		text := strings.Join(parts, "")
 		messages, plain = append(messages, tokenizer.Message{Role: m.Role, Content: text}), append(plain, text)
 	}
 	if s.Tokenizer != nil {

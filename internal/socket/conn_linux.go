@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"sync/atomic"
+	"syscall"
 	"time"
 	"unsafe"
 
@@ -29,6 +30,16 @@ type Conn struct {
 	written   uint32        // bytes so far, modulo 2^32 as the kernel counts them
 	departure time.Duration // of the last byte written
 	departed  bool          // departure is the kernel's stamp
+}
+
+// BeforeConnect is a net.Dialer's Control. Linux deals even local ports first, and once they are gone
+// searches them all again for each connection, unless the socket names a range (Linux 6.8 and later).
+// This one only names the widest, so the system's range still holds.
+func BeforeConnect(_, _ string, raw syscall.RawConn) error {
+	return raw.Control(func(fd uintptr) {
+		const anyPort = -1<<16 | 1                                                      // 65535 in the upper half, 1 in the lower
+		_ = unix.SetsockoptInt(int(fd), unix.SOL_IP, unix.IP_LOCAL_PORT_RANGE, anyPort) // older kernels are just slower
+	})
 }
 
 // Arrival describes the latest read.

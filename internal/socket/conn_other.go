@@ -4,6 +4,8 @@ package socket
 
 import (
 	"net"
+	"runtime"
+	"syscall"
 	"time"
 )
 
@@ -16,8 +18,14 @@ func NewPoller(int) (*Poller, error) { return &Poller{}, nil }
 // Adopt takes over a connection.
 func (*Poller) Adopt(tcp *net.TCPConn) (*Conn, error) { return &Conn{TCPConn: tcp}, nil }
 
+// Yield lets other goroutines run.
+func (*Poller) Yield() { runtime.Gosched() }
+
 // Close does nothing.
 func (*Poller) Close() {}
+
+// BeforeConnect is a net.Dialer's Control.
+func BeforeConnect(_, _ string, _ syscall.RawConn) error { return nil }
 
 // Conn is a connection stamped by this process's own clock.
 type Conn struct {

@@ -17,7 +17,7 @@ import (
 // while a pause is too short to merge a stream's events or to delay the next request noticeably.
 const (
 	pause            = time.Millisecond
-	minEventsInPause = 4
+	minEventsInPause = 30
 	minPausesInGap   = 10
 	minPausesInReply = 1000
 	reviewEvery      = 100 * time.Millisecond
@@ -37,6 +37,7 @@ type Poller struct {
 	serial int32
 	waiter *os.File
 
+	polling  sync.Mutex // guards the fields below
 	events   [512]unix.EpollEvent
 	seen     int
 	reviewed time.Duration
@@ -111,10 +112,9 @@ func (p *Poller) Close() {
 func (p *Poller) run() {
 	defer close(p.stopped)
 	for !p.closing.Load() {
-		if !p.pausing {
+		if pausing := p.poll(); !pausing {
 			p.pollWhenWoken()
 		}
-		p.poll()
 		time.Sleep(pause)
 	}
 }
@@ -133,14 +133,22 @@ func (p *Poller) pollWhenWoken() {
 	p.mu.Unlock()
 	if raw, err := waiter.SyscallConn(); err == nil {
 		_ = raw.Read(func(uintptr) bool { // ends with an error only at Close
-			p.poll()
-			return p.pausing || p.closing.Load()
+			return p.poll() || p.closing.Load()
 		})
 	}
 }
 
-// poll wakes every connection that has news.
-func (p *Poller) poll() {
+// Yield lets every connection that has news be read before the caller goes on. The runtime looks for
+// news only when it has nothing else to run, which in a burst of sending is too seldom.
+func (p *Poller) Yield() {
+	p.poll()
+	runtime.Gosched()
+}
+
+// poll wakes every connection that has news, and reports whether to pause before the next look.
+func (p *Poller) poll() (pausing bool) {
+	p.polling.Lock()
+	defer p.polling.Unlock()
 	for {
 		n, err := unix.EpollWait(p.epoll, p.events[:], 0)
 		if err != nil {
@@ -160,7 +168,7 @@ func (p *Poller) poll() {
 		p.seen += n
 		p.review(open)
 		if n < len(p.events) {
-			return
+			return p.pausing
 		}
 		runtime.Gosched()
 	}

@@ -26,7 +26,7 @@ func receive(fd int, p []byte, control *controlBuffer, flags uintptr) (n int, me
 	if errno != 0 {
 		return 0, nil, errno
 	}
-	return int(size), unsafe.Slice(header.Control, header.Controllen), 0
+	return int(size), unsafe.Slice((*byte)(unsafe.Pointer(control)), header.Controllen), 0
 }
 
 // parseStamp finds the wall-clock stamp among control messages and, for a send stamp, its byte.

@@ -40,7 +40,7 @@ func safeName(name string) string { return unsafeInName.ReplaceAllString(name, "
 func (s *Spec) check() {
 	faults := s.File
 	checkName(faults, &s.Name)
-	s.Client.Check(faults)
+	s.Check(faults)
 	s.Workers.Server.check(faults)
 	if len(s.Loads) == 0 {
 		faults.Fault(&s.Loads, "at least one load is needed, such as [{isl: 1024, osl: 128, concurrency: 8}]")
@@ -135,7 +135,7 @@ func checkRoute(faults Faults, route *string) {
 
 // Within checks a number against its bounds.
 func Within[T int | float64](faults Faults, value *T, least, most T) {
-	if !(*value >= least && *value <= most) { // NaN fails too
+	if inside := *value >= least && *value <= most; !inside { // NaN is not
 		faults.Fault(value, "must be from %v to %v, not %v", least, most, *value)
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"plateau/internal/testenv"
 )
 
 var awkwardText = rapid.Map(
@@ -37,7 +39,7 @@ func TestHandWrittenSplittersFollowTheirPatterns(t *testing.T) {
 	for _, text := range randomTexts(3000, fragments) {
 		check(t, text)
 	}
-	rapid.Check(t, func(t *rapid.T) { check(t, awkwardText.Draw(t, "text")) })
+	testenv.Property(t, func(t *rapid.T) { check(t, awkwardText.Draw(t, "text")) })
 }
 
 func FuzzEncode(f *testing.F) {

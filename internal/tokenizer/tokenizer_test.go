@@ -1,23 +1,15 @@
 package tokenizer
 
 import (
-	"flag"
-	"os"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 
 	"pgregory.net/rapid"
-)
 
-// TestMain makes property tests repeatable. Pass -rapid.seed=0 for a random seed.
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	os.Exit(m.Run())
-}
+	"plateau/internal/testenv"
+)
 
 func TestEncode(t *testing.T) {
 	tokenizer := load(t, writeTokenizer(t, tiny(nil)))
@@ -59,7 +51,7 @@ func TestVeryLongPieces(t *testing.T) {
 func TestMergerAgreesWithTheDefinition(t *testing.T) {
 	table := load(t, writeTokenizer(t, tiny(nil))).merges
 	var m merger
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Property(t, func(t *rapid.T) {
 		piece := rapid.StringOfN(rapid.RuneFrom([]rune("aabc ")), 1, 200, -1).Draw(t, "piece")
 		var want []uint32
 		for _, b := range []byte(piece) {

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"plateau/internal/testenv"
 )
 
 func checkWords(t *testing.T, tokenizer *Tokenizer, atLeast int) {
@@ -19,7 +21,7 @@ func checkWords(t *testing.T, tokenizer *Tokenizer, atLeast int) {
 	if len(ids) != len(words) || !slices.IsSorted(ids) {
 		t.Fatalf("%d words encode to %d ids, which should ascend", len(words), len(ids))
 	}
-	rapid.Check(t, func(t *rapid.T) {
+	testenv.Property(t, func(t *rapid.T) {
 		var text strings.Builder
 		var want []uint32
 		for _, i := range rapid.SliceOf(rapid.IntRange(0, len(words)-1)).Draw(t, "words") {

@@ -124,11 +124,12 @@ func wholeNumbers(value gjson.Result, key string, each func(uint64)) (err error)
 		return fmt.Errorf("%s must be a list of whole numbers, not %.40s", key, value.Raw)
 	}
 	value.ForEach(func(_, id gjson.Result) bool {
-		if id.Type != gjson.Number || id.Num != math.Trunc(id.Num) {
+		switch {
+		case id.Type != gjson.Number || id.Num != math.Trunc(id.Num):
 			err = fmt.Errorf("%s must hold whole numbers, not %.40s", key, id.Raw)
-		} else if id.Num < 0 {
+		case id.Num < 0:
 			each(uint64(id.Int()))
-		} else {
+		default:
 			each(id.Uint())
 		}
 		return err == nil

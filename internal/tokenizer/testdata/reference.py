@@ -24,10 +24,7 @@ def tokenize(request: Request) -> dict[str, object]:
     return {
         "IDs": ids,
         "Seconds": seconds,
-        "Decoded": [
-            tokenizer.decode(ids, skip_special_tokens=False)
-            for ids in request["IDs"] or []
-        ],
+        "Decoded": [tokenizer.decode(ids, skip_special_tokens=False) for ids in request["IDs"] or []],
         "SpecialCount": tokenizer.num_special_tokens_to_add(False),
         "OrdinaryCount": tokenizer.get_vocab_size() - len(added),
     }
@@ -53,9 +50,7 @@ def chat(request: Request) -> list[str]:
     """Renders conversations with the Jinja2 options that transformers uses."""
     with open(request["Path"], encoding="utf-8") as file:
         config = json.load(file)
-    environment = ImmutableSandboxedEnvironment(
-        trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
-    )
+    environment = ImmutableSandboxedEnvironment(trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"])
     template = environment.from_string(config["chat_template"])
     tokens = {
         name: token["content"] if isinstance(token, dict) else token
