@@ -88,8 +88,8 @@ func (a *app) bench(ctx context.Context, b *benchserving.Bench, own *benchFlags)
 	if err := socket.ReserveDescriptors(b.Load.Streams()); err != nil {
 		return err
 	}
-	meter := &measure.Meter{Job: benchJob, GPUs: own.gpus, Client: b.Client, Secrets: &a.secrets, Options: b.Options}
-	defer meter.Close()
+	meter := &measure.Meter{Job: benchJob, GPUs: own.gpus, Client: b.Client, Secrets: &a.secrets, Options: b.Options, Shelf: &measure.Shelf{}}
+	defer meter.Shelf.Close()
 	if !b.Quiet {
 		meter.Display = a.display
 	}
@@ -131,7 +131,7 @@ func prepareBench(ctx context.Context, meter *measure.Meter, b *benchserving.Ben
 	c.Timeouts.Start = yamlfile.Duration(time.Duration(b.ReadySeconds) * time.Second)
 	if c.Model == "" {
 		if b.ReadySeconds > 0 {
-			if err := meter.AwaitReady(ctx, "/health", nil); err != nil {
+			if err := meter.AwaitReady(ctx, meter.Healthy("/health"), nil); err != nil {
 				return err
 			}
 		}
@@ -148,7 +148,7 @@ func prepareBench(ctx context.Context, meter *measure.Meter, b *benchserving.Ben
 	if err := meter.Prepare(ctx, []plan.Load{b.Load}); err != nil || b.ReadySeconds == 0 {
 		return err
 	}
-	return meter.AwaitReady(ctx, "/health", &b.Load)
+	return meter.AwaitReady(ctx, meter.Healthy("/health"), &b.Load)
 }
 
 func saveResult(b *benchserving.Bench, outcome *measure.Outcome) error {

@@ -116,7 +116,7 @@ Exit status: 0 done and valid, 1 something failed, 2 bad flags or a bad file,
 		Version:      version.String(),
 		SilenceUsage: true, SilenceErrors: true,
 	}
-	root.AddCommand(a.initCommand(), a.planCommand(), a.runCommand(), a.benchCommand(), a.datasetCommand(), a.scoreCommand(), a.simCommand())
+	root.AddCommand(a.initCommand(), a.planCommand(), a.runCommand(), a.benchCommand(), a.datasetCommand(), a.scoreCommand(), a.simCommand(), a.schemaCommand())
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	args := a.args

@@ -53,8 +53,8 @@ whole, so any number of jobs may ask for it at once. A file with other content i
 }
 
 func (a *app) dataset(ctx context.Context, b *benchserving.Bench, own *datasetFlags) error {
-	meter := &measure.Meter{Client: b.Client}
-	defer meter.Close()
+	meter := &measure.Meter{Client: b.Client, Shelf: &measure.Shelf{}}
+	defer meter.Shelf.Close()
 	if err := meter.Prepare(ctx, []plan.Load{b.Load}); err != nil {
 		return err
 	}

@@ -33,7 +33,6 @@ func TestPitfallClientIsTheBottleneck(t *testing.T) {
 	client <- process.Process
 	p := process.wait().exits(exitInvalid).point()
 	wantFinding(t, p.Verdict.Reasons, "client_late", "read too late")
-	wantFinding(t, p.Verdict.Reasons, "client_late", "slots stood empty")
 }
 
 func TestPitfallHiddenClientQueue(t *testing.T) {

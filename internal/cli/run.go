@@ -6,17 +6,21 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
-	"go.yaml.in/yaml/v4"
 
-	"plateau/internal/plan"
+	"plateau/internal/input"
+	"plateau/internal/launch/exec"
+	"plateau/internal/launch/srun"
+	"plateau/internal/measure"
 	"plateau/internal/queue/local"
 	"plateau/internal/report"
 	"plateau/internal/result"
-	"plateau/internal/spec"
 	"plateau/internal/store"
 	"plateau/internal/supervise"
+	"plateau/internal/yamlfile"
 )
 
 type runFlags struct {
@@ -32,28 +36,34 @@ func (a *app) runCommand() *cobra.Command {
 		Long: `Start each spec's server, wait until it generates, measure each load, and stop it.
 Every point is stored as it ends. Ctrl-C keeps what was measured.`,
 		Example: "  plateau run quickstart.yaml --out runs/first",
-		Args:    cobra.MinimumNArgs(1),
+		Args:    flags.needFiles,
 		RunE:    func(command *cobra.Command, paths []string) error { return a.run(command.Context(), paths, &flags) },
 	}
 	flags.declare(command)
 	command.Flags().StringVar(&flags.out, "out", "", "the run's directory, new or empty (default: runs/NAME-DATE-TIME)")
-	command.Flags().StringVar(&flags.on, "on", "local", "where to run: local")
+	command.Flags().StringVar(&flags.on, "on", "local", "where to run: local, or slurm inside an allocation")
 	return command
 }
 
 func (a *app) run(ctx context.Context, paths []string, flags *runFlags) error {
-	if flags.on != "local" {
-		return badInput(fmt.Errorf("--on: %q is not available; the only choice is local", flags.on))
-	}
-	p, specs, err := a.makePlan(paths, &flags.planFlags)
+	launcher, err := chooseLauncher(flags.on)
 	if err != nil {
 		return err
+	}
+	p, err := a.makePlan(paths, &flags.planFlags)
+	if err != nil {
+		return err
+	}
+	if err := a.announce(p); err != nil {
+		return badInput(err)
 	}
 	if err := store.CheckVacant(flags.out); err != nil {
 		return badInput(err)
 	}
 
 	var run *store.Run
+	shelf := &measure.Shelf{}
+	defer shelf.Close()
 	points, planned := []result.Point{}, 0
 	measured := func(point result.Point) error {
 		points = append(points, point)
@@ -63,15 +73,15 @@ func (a *app) run(ctx context.Context, paths []string, flags *runFlags) error {
 	jobs := make([]*supervise.Supervisor, len(p.Jobs))
 	for i := range p.Jobs {
 		planned += len(p.Jobs[i].Loads)
-		jobs[i] = &supervise.Supervisor{Job: &p.Jobs[i], Secrets: &a.secrets, Display: a.display, Hurry: a.hurry, Measured: measured}
+		jobs[i] = &supervise.Supervisor{Job: &p.Jobs[i], Launcher: launcher, Shelf: shelf, Secrets: &a.secrets, Display: a.display, Hurry: a.hurry, Measured: measured}
 		if err := jobs[i].Prepare(ctx); err != nil {
-			return beforeStart(err)
+			return beforeStart(fmt.Errorf("%s: %w", p.Jobs[i].ID, err))
 		}
 	}
 	if run, err = a.createRun(flags.out, p.Jobs[0].ID); err != nil {
 		return err
 	}
-	if err := a.storePlan(run, p, specs); err != nil {
+	if err := errors.Join(a.storePlan(run, p), a.emit(p, paths, &flags.planFlags)); err != nil {
 		return err
 	}
 
@@ -84,15 +94,44 @@ func (a *app) run(ctx context.Context, paths []string, flags *runFlags) error {
 	return judge(points, planned)
 }
 
+func chooseLauncher(on string) (supervise.Launcher, error) {
+	switch on {
+	case "local":
+		return exec.Launcher{}, nil
+	case "slurm":
+		launcher, err := srun.New()
+		if errors.Is(err, srun.ErrNoAllocation) {
+			return nil, badInput(err)
+		}
+		return launcher, err
+	}
+	return nil, badInput(fmt.Errorf("--on: %q is unknown; the choices are local, slurm", on))
+}
+
+// announce says what a rehearsal changes, and refuses what a real run lacks.
+func (a *app) announce(p *input.Result) error {
+	var lacks []string
+	for _, job := range p.Jobs {
+		for _, change := range job.Rehearsal {
+			a.display.Say("%s: rehearsal: %s", job.ID, change)
+		}
+		lacks = append(lacks, job.CannotRun...)
+	}
+	if slices.Sort(lacks); len(lacks) > 0 {
+		return fmt.Errorf("this can be rehearsed with --engine sim, but not run:\n%s", strings.Join(slices.Compact(lacks), "\n"))
+	}
+	return nil
+}
+
 // storePlan keeps the plan and each job's resolved spec in the run, with secrets masked.
-func (a *app) storePlan(run *store.Run, p *plan.Plan, specs map[string]*spec.Spec) error {
-	if err := store.Write(filepath.Join(run.Dir, "plan.json"), func(w io.Writer) error { return a.writePlan(w, p) }); err != nil {
+func (a *app) storePlan(run *store.Run, p *input.Result) error {
+	if err := store.Write(filepath.Join(run.Dir, "plan.json"), func(w io.Writer) error { return store.EncodeJSON(w, a.shown(p)) }); err != nil {
 		return err
 	}
-	for job, s := range specs {
-		text, err := yaml.Marshal(a.secrets.HideTree(s.File.Root))
+	for _, job := range p.Jobs {
+		text, err := yamlfile.Text(a.secrets.HideTree(p.Specs[job.ID]))
 		if err == nil {
-			err = run.WriteSpec(job, text)
+			err = run.WriteSpec(job.ID, []byte(text))
 		}
 		if err != nil {
 			return err

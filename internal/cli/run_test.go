@@ -224,8 +224,8 @@ loads:
     api: chatt
 `)
 	want := `plateau: spec.yaml:5: workers.server.tp: want a whole number, found "two"
-spec.yaml:6: unknown key "workers.server.options.max_batchsize"; did you mean "max_batch_size"?
-spec.yaml:6: workers.server.options.noise: must be from 0 to 1, not 7
+spec.yaml:6: options.noise: must be from 0 to 1, not 7
+spec.yaml:6: unknown key "options.max_batchsize"; did you mean "max_batch_size"?
 spec.yaml:8: loads[0].concurrency: is needed, such as [1, 8, 64]; or give a rate and num_prompts
 spec.yaml:9: loads[0].osl: want a number of tokens from 1 up, such as 1024, or a range such as 800-1024, found "-1"
 spec.yaml:10: unknown key "loads[0].concurency"; did you mean "concurrency"?

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -24,6 +25,10 @@ import (
 
 // lead is how long before it is due a request gets its connection and its body.
 const lead = 250 * time.Millisecond
+
+// The collector's usual headroom is as much again as all connections and records, though little of
+// that ever becomes garbage. With many streams it gets less.
+const manyStreams, frugalGCPercent = 2048, 40
 
 // Target is where requests go.
 type Target struct {
@@ -50,8 +55,10 @@ type Config struct {
 	// Stall is how long the server may stay silent.
 	Stall time.Duration
 	// Limit bounds the whole load; zero is no bound.
-	Limit    time.Duration
-	KeepText bool
+	Limit time.Duration
+	// AllOrNothing ends the load at its first failure, for a server that waits for every request.
+	AllOrNothing bool
+	KeepText     bool
 	// Progress, if set, is kept up to date while the load runs.
 	Progress *Progress
 }
@@ -119,6 +126,9 @@ func Run(ctx context.Context, cfg Config) (*result.Trace, error) {
 	}
 	r.records = make([]result.Record, 0, cfg.Count)
 	r.starting.Wait()
+	if opening >= manyStreams {
+		defer debug.SetGCPercent(debug.SetGCPercent(frugalGCPercent))
+	}
 	runtime.GC() // now, instead of amid the first tokens
 	trace := &result.Trace{StartedAt: time.Now(), Clock: result.UserClock}
 	r.start = socket.Now()
@@ -194,7 +204,9 @@ func (r *run) keep(record *result.Record) {
 		r.Progress.Succeeded.Add(1)
 		r.Progress.OutputTokens.Add(int64(record.OutputTokens))
 	} else {
-		r.Progress.Failed.Add(1)
+		if r.Progress.Failed.Add(1); r.AllOrNothing {
+			r.abort(&result.Finding{Code: result.EndGateUnfillable, Message: "a request failed, so the batch cannot fill"})
+		}
 	}
 	r.mu.Lock()
 	r.records = append(r.records, *record)

@@ -28,6 +28,8 @@ const (
 	defaultStall = 2 * time.Minute
 	// stallPerToken is added to the default for a reply that is not streamed, and so is silent throughout.
 	stallPerToken = 250 * time.Millisecond
+	// gatedStall is the default behind a fill gate, where no token comes until every prompt is prefilled.
+	gatedStall = time.Hour
 	// coldStalls is how many stall times a probe or warm-up may take, since engines compile on first use.
 	coldStalls = 5
 )
@@ -40,11 +42,12 @@ type Meter struct {
 	Client  spec.Client
 	Secrets *secret.Set
 	Display *progress.Display
+	// Shelf may be shared with the meters of other jobs.
+	Shelf *Shelf
 	Options
 	// Server is set by Connect.
 	Server *server.Client
 
-	library  workload.Library
 	lexicons [theServerIfAble + 1]*workload.Lexicon
 	prepared map[string]drawn
 }
@@ -60,6 +63,8 @@ type Options struct {
 	KeepText        bool
 	RequestIDPrefix string
 	Insecure        bool
+	// Rehearsal is set when time is shortened so far that the client's own delays cannot be small beside it.
+	Rehearsal bool
 }
 
 // Outcome is a point with what it was made from.
@@ -90,9 +95,6 @@ func (m *Meter) Connect(base *url.URL) {
 	m.Server = server.New(&url.URL{Scheme: base.Scheme, Host: base.Host, Path: base.Path}, header, m.Insecure)
 }
 
-// Close releases the datasets.
-func (m *Meter) Close() error { return m.library.Close() }
-
 // Measure warms up and measures one load. An error means that the load could not begin; anything that
 // goes wrong later makes the point invalid instead.
 func (m *Meter) Measure(ctx context.Context, l *plan.Load) (*Outcome, error) {
@@ -118,6 +120,9 @@ func (m *Meter) Measure(ctx context.Context, l *plan.Load) (*Outcome, error) {
 			return m.finish(outcome, l, requests.timed), nil //nolint:nilerr // the cause is in the verdict
 		}
 		note("warmup_failed", "a warm-up request failed", firstFailure(warm))
+	}
+	if l.Traffic.Gated() {
+		notes = append(notes, result.Finding{Code: "behind_fill_gate", Message: "these are the client's figures, and include the wait for the batch to fill; step times are in the decode workers' logs"})
 	}
 	if m.CacheReset != "" {
 		note("cache_reset_failed", "the prefix cache was not reset", m.Server.ResetCache(ctx, m.CacheReset))
@@ -175,7 +180,7 @@ func (m *Meter) send(ctx context.Context, l *plan.Load, w *workload.Workload, wh
 		Stall: m.stall(t, w), Limit: time.Duration(m.Client.Timeouts.Load), Progress: &load.Progress{},
 	}
 	if why == timed {
-		cfg.OpenLoop, cfg.KeepText = t.Schedule(l.Rate).OpenLoop(), m.KeepText
+		cfg.OpenLoop, cfg.KeepText, cfg.AllOrNothing = t.Schedule(l.Rate).OpenLoop(), m.KeepText, t.Gated()
 		defer m.Display.Follow(l.Name, w.Count, cfg.Progress)()
 	} else {
 		cfg.Stall, cfg.Target.RequestIDPrefix = coldStalls*cfg.Stall, ""
@@ -205,7 +210,9 @@ func (m *Meter) format(t *spec.Traffic) openai.Format {
 }
 
 func (m *Meter) stall(t *spec.Traffic, w *workload.Workload) time.Duration {
-	if given := time.Duration(m.Client.Timeouts.Stall); given > 0 || t.Stream {
+	if given := time.Duration(m.Client.Timeouts.Stall); t.Gated() {
+		return cmp.Or(given, gatedStall)
+	} else if given > 0 || t.Stream {
 		return cmp.Or(given, defaultStall)
 	}
 	longest := 0

@@ -23,7 +23,7 @@ func (m *Meter) finish(outcome *Outcome, l *plan.Load, w *workload.Workload) *Ou
 		Requests: w.Count, Concurrency: l.Concurrency, OpenLoop: t.Schedule(l.Rate).OpenLoop(),
 		Streaming: t.Stream, IgnoreEOS: t.IgnoreEOS, TokenTolerance: t.TokenTolerance,
 		RawRandomPrompts: form == t.Prompts && (t.Dataset == workload.Random || t.Dataset == workload.Mooncake),
-		GPUs:             m.GPUs, Goodput: t.Goodput, Percentiles: t.Percentiles,
+		Rehearsal:        m.Rehearsal, GPUs: m.GPUs, Goodput: t.Goodput, Percentiles: t.Percentiles,
 	}
 	if t.API == spec.Chat && t.ChatTemplate == "" {
 		trace.Intent.TemplateAllowance = templateAllowance
@@ -38,7 +38,7 @@ func (m *Meter) finish(outcome *Outcome, l *plan.Load, w *workload.Workload) *Ou
 	outcome.Point = result.Point{
 		Job: m.Job, Load: l.Name, Key: strings.Join(key, "/"), Simulated: trace.Simulated, Server: trace.Server,
 		Workload: result.Workload{
-			Dataset: t.Dataset, API: t.API, PromptForm: form, Streaming: t.Stream,
+			Mode: t.Mode, Dataset: t.Dataset, API: t.API, PromptForm: form, Streaming: t.Stream,
 			ISL: workload.Range(t.ISL).String(), OSL: workload.Range(t.OSL).String(), PrefixLen: t.PrefixLen,
 			Concurrency: l.Concurrency, Rate: l.Rate, Requests: w.Count,
 		},

@@ -17,6 +17,12 @@ type InputError struct{ error }
 
 func (e InputError) Unwrap() error { return e.error }
 
+// Shelf keeps datasets and tokenizers open, so that each is read once for all jobs.
+type Shelf struct {
+	workload.Library
+	tokenizers map[string]*workload.Lexicon
+}
+
 // counting says who can count a load's tokens.
 type counting int
 
@@ -72,11 +78,18 @@ func (m *Meter) loadTokenizer(ctx context.Context) (*workload.Lexicon, error) {
 	if m.Client.Tokenizer == spec.ServerTokenizer {
 		return nil, errors.New("a chat template and fitted ShareGPT need the model's tokenizer files, not the server's /tokenize")
 	}
+	if lexicon := m.Shelf.tokenizers[m.tokenizerName()]; lexicon != nil {
+		return lexicon, nil
+	}
 	t, err := tokenizer.Load(ctx, m.tokenizerName())
 	if err != nil {
 		return nil, fmt.Errorf("%w\nname a tokenizer's folder or Hub repository, or the tokenizer %q to count with the server's /tokenize", err, spec.ServerTokenizer)
 	}
-	return workload.TokenizerLexicon(t), nil
+	if m.Shelf.tokenizers == nil {
+		m.Shelf.tokenizers = map[string]*workload.Lexicon{}
+	}
+	m.Shelf.tokenizers[m.tokenizerName()] = workload.TokenizerLexicon(t)
+	return m.Shelf.tokenizers[m.tokenizerName()], nil
 }
 
 // drawn is the requests of a load and of its warm-up.
@@ -91,12 +104,13 @@ func (m *Meter) Prepare(ctx context.Context, loads []plan.Load) error {
 	for i := range loads {
 		l := &loads[i]
 		who := m.counter(&l.Traffic)
-		var err error
+		err := m.generate(ctx, &l.Traffic)
 		switch {
+		case err != nil:
 		case who == nobody || who == tokenizerFiles:
 			m.prepared[l.Name], err = m.draw(ctx, l, who)
 		case l.Traffic.Dataset == workload.ShareGPT:
-			_, err = m.library.Open(ctx, l.Traffic.Workload(m.Client.Seed), workload.AssumedLexicon(m.Client.VocabSize))
+			_, err = m.Shelf.Open(ctx, l.Traffic.Workload(&m.Client), workload.AssumedLexicon(m.Client.VocabSize))
 		default:
 			_, err = m.draw(ctx, l, nobody)
 		}
@@ -125,7 +139,7 @@ func (m *Meter) draw(ctx context.Context, l *plan.Load, who counting) (d drawn, 
 	if err != nil {
 		return d, err
 	}
-	source, err := m.library.Open(ctx, l.Traffic.Workload(m.Client.Seed), lexicon)
+	source, err := m.Shelf.Open(ctx, l.Traffic.Workload(&m.Client), lexicon)
 	if err != nil {
 		return d, InputError{err}
 	}

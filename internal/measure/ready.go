@@ -16,19 +16,25 @@ import (
 const (
 	firstPoll, slowestPoll = 5 * time.Millisecond, 250 * time.Millisecond
 	probeTokens            = 8
+	maxPriming             = 64
 )
 
-// AwaitReady waits for a 2xx from the health route and then, if a load is given, for one real token
-// by that load's route.
-func (m *Meter) AwaitReady(ctx context.Context, health string, probe *plan.Load) error {
+// Healthy returns a check of one of the server's routes.
+func (m *Meter) Healthy(route string) func(context.Context) error {
+	return func(ctx context.Context) error { return m.Server.Health(ctx, route) }
+}
+
+// AwaitReady waits until a check of health passes and then, if a load is given, for one real token by
+// that load's route.
+func (m *Meter) AwaitReady(ctx context.Context, healthy func(context.Context) error, probe *plan.Load) error {
 	limit := time.Duration(m.Client.Timeouts.Start)
 	waiting, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	defer m.Display.Wait(m.Job + ": waiting for the server")()
-	last := errors.New(health + " did not answer")
+	last := errors.New("it did not answer")
 	var refusingSince time.Time
 	for pause := firstPoll; ; pause = min(pause+pause/4, slowestPoll) {
-		err := m.Server.Health(waiting, health)
+		err := healthy(waiting)
 		if err == nil && probe != nil {
 			if err = m.Probe(waiting, probe); err != nil && refusingSince.IsZero() {
 				refusingSince = time.Now()
@@ -65,17 +71,22 @@ func worthRetrying(err error, refusingFor time.Duration) bool {
 }
 
 // Probe asks for one token.
-func (m *Meter) Probe(ctx context.Context, like *plan.Load) error {
-	cfg := workload.Config{Dataset: workload.Random, ISL: workload.Exactly(probeTokens), OSL: workload.Exactly(1), Text: like.Traffic.Prompts == spec.AsText}
-	source, err := m.library.Open(ctx, cfg, workload.AssumedLexicon(m.Client.VocabSize))
+func (m *Meter) Probe(ctx context.Context, like *plan.Load) error { return m.Prime(ctx, like, 1, 1) }
+
+// Prime sends a few tiny requests at once, by a load's route.
+func (m *Meter) Prime(ctx context.Context, like *plan.Load, requests, tokens int) error {
+	cfg := workload.Config{Dataset: workload.Random, ISL: workload.Exactly(probeTokens), OSL: workload.Exactly(tokens), Text: like.Traffic.Prompts == spec.AsText}
+	source, err := m.Shelf.Open(ctx, cfg, workload.AssumedLexicon(m.Client.VocabSize))
 	if err != nil {
 		return err
 	}
-	request, err := source.Draw(workload.Draw{Count: 1, Salt: "probe"})
+	tiny, err := source.Draw(workload.Draw{Count: requests, Salt: "probe"})
 	if err != nil {
 		return err
 	}
-	trace, err := m.send(ctx, like, request, probing)
+	uncapped := *like
+	uncapped.Concurrency = maxPriming
+	trace, err := m.send(ctx, &uncapped, tiny, probing)
 	if err != nil {
 		return err
 	}

@@ -26,7 +26,7 @@ type Load struct {
 	// NumPrompts is zero for the whole of a trace.
 	NumPrompts int `json:"num_prompts"`
 	Warmup     int `json:"warmup"`
-	// ISL and OSL are the longest lengths, or zero where a file decides.
+	// ISL and OSL are the nominal lengths, or else the longest, or zero where a file decides.
 	ISL int `json:"isl"`
 	OSL int `json:"osl"`
 	// SkipRows is how many rows of the dataset earlier loads of the job use.
@@ -45,7 +45,7 @@ func Loads(loads []spec.Load) (points []Load) {
 					point.Name = fmt.Sprintf("%s_%d", base, n)
 				}
 				names[strings.ToLower(point.Name)] = true
-				if l.Dataset != workload.Random && l.Dataset != workload.Mooncake {
+				if l.Dataset != workload.Random && l.Dataset != workload.Mooncake && !l.Gated() {
 					point.SkipRows = usedRows[l.DatasetPath]
 					usedRows[l.DatasetPath] += point.NumPrompts
 				}
@@ -57,16 +57,20 @@ func Loads(loads []spec.Load) (points []Load) {
 }
 
 func newLoad(l spec.Load, concurrency int, rate float64) Load {
-	point := Load{Concurrency: concurrency, NumPrompts: l.NumPrompts, ISL: l.ISL.Max, OSL: l.OSL.Max, Traffic: l.Traffic}
+	point := Load{Concurrency: concurrency, NumPrompts: l.NumPrompts, ISL: cmp.Or(l.Nominal.ISL, l.ISL.Max), OSL: cmp.Or(l.Nominal.OSL, l.OSL.Max), Traffic: l.Traffic}
 	if !math.IsInf(rate, 1) {
 		point.Rate = rate
 	}
 	if l.NumPrompts == 0 && (l.Rounds > 0 || l.Dataset != workload.Mooncake) {
-		point.NumPrompts = cmp.Or(l.Rounds, defaultRounds) * concurrency
+		if point.NumPrompts = cmp.Or(l.Rounds, defaultRounds) * concurrency; l.Gated() {
+			point.NumPrompts = cmp.Or(l.Rounds, 1) * concurrency
+		}
 	}
 	point.Warmup = min(cmp.Or(concurrency, uncappedWarmup), cmp.Or(point.NumPrompts, math.MaxInt))
 	if l.Warmup != nil {
 		point.Warmup = *l.Warmup
+	} else if l.Gated() {
+		point.Warmup = 0
 	}
 
 	parts := []string{cmp.Or(l.Name, l.Dataset)}

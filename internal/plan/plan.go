@@ -1,79 +1,175 @@
-// Package plan turns a spec into jobs: the processes to start and the loads to send. A plan is plain
-// data with symbolic hosts, and making one starts nothing.
+// Package plan turns a spec into jobs: the nodes, GPUs and ports of each process, and the loads to
+// send. A plan is plain data with symbolic hosts, and making one starts nothing.
 package plan
 
 import (
 	"cmp"
+	"slices"
 	"strings"
+	"time"
 
 	"plateau/internal/engine"
 	"plateau/internal/engine/catalog"
 	"plateau/internal/spec"
 )
 
+// Aggregated is the mode of a job whose one server does both prefill and decode.
+const Aggregated = "aggr"
+
 // Plan is all that one invocation will do.
 type Plan struct {
-	Jobs []Job `json:"jobs"`
+	Jobs     []Job    `json:"jobs"`
+	Warnings []string `json:"warnings"`
 }
 
 // Job is one deployment, started once.
 type Job struct {
-	ID          string      `json:"id"`
-	Mode        string      `json:"mode"`
-	Engine      string      `json:"engine"`
-	Nodes       int         `json:"nodes"`
-	GPUsPerNode int         `json:"gpus_per_node"`
-	TotalGPUs   int         `json:"total_gpus"`
-	GPUsUsed    int         `json:"gpus_used"`
-	Client      spec.Client `json:"client"`
-	// Probe is set when the server must generate a token, besides being healthy, to count as ready.
-	Probe     bool      `json:"probe"`
-	Loads     []Load    `json:"loads"`
-	Processes []Process `json:"processes"`
+	ID     string `json:"id"`
+	Mode   string `json:"mode"`
+	Engine string `json:"engine"`
+	Nodes  int    `json:"nodes"`
+	// GPUsPerNode is nil where nothing says, and the job is taken to fit one machine.
+	GPUsPerNode *int `json:"gpus_per_node"`
+	// TotalGPUs are allocated, and GPUsUsed have a rank.
+	TotalGPUs int `json:"total_gpus"`
+	GPUsUsed  int `json:"gpus_used"`
+	// Segment is the number of nodes that must share an NVLink domain, or zero.
+	Segment int `json:"segment,omitempty"`
+	// Gate is the number of requests that each decode worker waits for, or zero.
+	Gate int `json:"fill_gate,omitempty"`
+	// LinkWarmup is a number of small requests that connect every prefill rank to every decode rank.
+	LinkWarmup int `json:"link_warmup,omitempty"`
+
+	Site spec.Site `json:"site"`
+	// Origins says which flag, or which line of which file, each fact of the site came from.
+	Origins map[string]string `json:"site_origins,omitempty"`
+	// Rehearsal says what was changed for the simulator. CannotRun says what a real run lacks.
+	Rehearsal []string `json:"rehearsal,omitempty"`
+	CannotRun []string `json:"cannot_run,omitempty"`
+
+	Client spec.Client `json:"client"`
+	Loads  []Load      `json:"loads"`
+	// Processes start in Dir, after Files are written to the job's folder. The last to serve takes the loads.
+	Processes []engine.Process  `json:"processes"`
+	Files     map[string]string `json:"files,omitempty"`
+	Dir       string            `json:"dir"`
+	// FixedPort is set when the server's port is the user's choice, and may not be traded for a free one.
+	FixedPort bool `json:"fixed_port,omitempty"`
 }
 
-// Process is a server to start. Its arguments and environment may hold the engine package's placeholders.
-type Process struct {
-	Name  string            `json:"name"`
-	Argv  []string          `json:"argv"`
-	Env   map[string]string `json:"env,omitempty"`
-	Dir   string            `json:"dir"`
-	Files map[string]string `json:"files,omitempty"`
-	// Port is zero when any free one will do.
-	Port       int    `json:"port,omitempty"`
-	Health     string `json:"health"`
-	CacheReset string `json:"cache_reset,omitempty"`
+// DefaultTimeLimit is asked of Slurm when the site names none.
+const DefaultTimeLimit = spec.TimeLimit(2 * time.Hour)
+
+// TimeLimit is the length of the job's allocation.
+func (j *Job) TimeLimit() spec.TimeLimit { return cmp.Or(j.Site.Time, DefaultTimeLimit) }
+
+// GPUHours is what the job asks for.
+func (j *Job) GPUHours() float64 { return float64(j.TotalGPUs) * time.Duration(j.TimeLimit()).Hours() }
+
+// Simulated reports whether no real engine is started.
+func (j *Job) Simulated() bool { return j.Engine == catalog.Simulator }
+
+// Front is the process that loads are sent to.
+func (j *Job) Front() *engine.Process {
+	if last := &j.Processes[len(j.Processes)-1]; last.Role == spec.Router {
+		return last
+	}
+	return &j.Processes[0]
 }
 
-// Make plans a spec, or reports all that is wrong with it. An engine's name, if given, replaces the spec's.
-func Make(s *spec.Spec, engineName string) ([]Job, error) {
-	if s.Engine == "" && engineName == "" {
-		s.File.Fault(&s.Engine, "is needed: one of %s", strings.Join(catalog.Names(), ", "))
+// Options are the choices of a command line.
+type Options struct {
+	// Engine replaces the spec's. The simulator does not: it stands in for each process.
+	Engine string
+	// MaxStreams is the most connections that this machine allows a rehearsal.
+	MaxStreams int
+}
+
+// planner holds one spec while it is planned.
+type planner struct {
+	*spec.Spec
+	Options
+	engine     *engine.Engine
+	shapes     map[*spec.Worker]engine.Shape
+	rehearsing bool
+}
+
+// Make plans a spec. Its faults go to the spec's file, and no job comes of a spec that has any, or
+// that was not sound to begin with.
+func Make(s *spec.Spec, sound bool, options Options) (jobs []Job) {
+	before := s.File.Faults()
+	p := &planner{Spec: s, Options: options, shapes: map[*spec.Worker]engine.Shape{}}
+	spec.OneOf(s.File, &s.Engine, catalog.Names...)
+	if p.rehearsing = options.Engine == catalog.Simulator && s.Engine != catalog.Simulator && s.Engine != ""; !p.rehearsing {
+		s.Engine = cmp.Or(options.Engine, s.Engine)
 	}
-	spec.OneOf(s.File, &s.Engine, catalog.Names()...)
-	w := &s.Workers.Server
-	if engineName == catalog.Simulator && s.Engine != catalog.Simulator && s.Engine != "" {
-		// The real engine's options, command and routes mean nothing to the simulator.
-		*w = spec.Worker{TP: w.TP, PP: w.PP}
+	if s.Engine == "" {
+		s.File.Fault(&s.Engine, "is needed: one of %s", strings.Join(catalog.Names, ", "))
 	}
-	s.Engine = cmp.Or(engineName, s.Engine)
-	var server engine.Server
-	if plan := catalog.Find(s.Engine); plan != nil {
-		server = plan(s)
+	if p.engine = catalog.Find(s.Engine); p.engine == nil {
+		return nil
 	}
-	if err := s.File.Err(); err != nil {
-		return nil, err
+	for _, w := range s.Workers.All() {
+		p.shapes[w] = p.engine.Shape(s, w)
+		p.checkGroup(w)
+	}
+	for i := range s.Loads {
+		p.checkLoad(&s.Loads[i])
+	}
+	if !sound || s.File.Faults() > before {
+		return nil
 	}
 
-	gpus := w.TP * w.PP
+	groups := byServerStart(Loads(s.Loads))
+	for _, loads := range groups {
+		id := s.Name
+		if first := &loads[0]; len(groups) > 1 && first.Traffic.Gated() {
+			id += "-" + first.Name
+		} else if len(groups) > 1 {
+			id += "-" + first.Traffic.Mode
+		}
+		jobs = append(jobs, p.job(id, loads))
+	}
+	if s.File.Faults() > before {
+		return nil
+	}
+	return jobs
+}
+
+// byServerStart puts together the loads that one start of the servers can take. The fill gate opens
+// once, so each gated load is alone.
+func byServerStart(loads []Load) (groups [][]Load) {
+	for _, l := range loads {
+		i := slices.IndexFunc(groups, func(group []Load) bool { return group[0].Traffic.Mode == l.Traffic.Mode && !l.Traffic.Gated() })
+		if i < 0 {
+			i, groups = len(groups), append(groups, nil)
+		}
+		groups[i] = append(groups[i], l)
+	}
+	return groups
+}
+
+func (p *planner) job(id string, loads []Load) Job {
 	job := Job{
-		ID: s.Name, Mode: "aggregated", Engine: s.Engine, Nodes: 1, GPUsPerNode: gpus, TotalGPUs: gpus, GPUsUsed: gpus,
-		Client: s.Client, Probe: true, Loads: Loads(s.Loads),
-		Processes: []Process{{
-			Name: "server", Argv: server.Argv, Env: w.Env, Dir: s.Dir, Files: server.Files, Port: w.Port,
-			Health: cmp.Or(w.Health, server.Health), CacheReset: cmp.Or(w.CacheReset, server.CacheReset),
-		}},
+		ID: id, Mode: loads[0].Traffic.Mode, Engine: p.Spec.Engine, Site: p.Site, Origins: p.Site.Origins(p.File),
+		Client: p.Client, Loads: loads, Files: map[string]string{}, Dir: p.Dir,
 	}
-	job.Client.ServerCounts = server.OwnTokenizer
-	return []Job{job}, nil
+	job.Client.ServerCounts = p.engine.OwnTokenizer
+	if job.Mode == spec.EndToEnd && p.Workers.Server != nil {
+		job.Mode = Aggregated
+	}
+	if p.rehearsing {
+		p.shorten(&job)
+	}
+	if loads[0].Traffic.Gated() {
+		job.Gate = min(loads[0].Concurrency/p.Workers.Decode.Count, p.capacity())
+	}
+	workers := p.workers(&job)
+	if p.place(&job, workers) {
+		p.addProcesses(&job, workers)
+	}
+	if !p.rehearsing {
+		job.CannotRun = p.CannotRun
+	}
+	return job
 }

@@ -27,6 +27,7 @@ type Point struct {
 
 // Workload describes a point's load to a reader.
 type Workload struct {
+	Mode    string `json:"mode"`
 	Dataset string `json:"dataset"`
 	API     string `json:"api"`
 	// PromptForm is "ids", "text", "templated" or "chat". It changes what speculation accepts.

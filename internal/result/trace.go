@@ -25,12 +25,13 @@ const (
 
 // Codes of a load that ended early.
 const (
-	EndInterrupted = "interrupted"
-	EndStalled     = "server_stalled"
-	EndUnreachable = "server_unreachable"
-	EndServerDied  = "server_died"
-	EndTimeLimit   = "time_limit"
-	EndBadPrompt   = "prompt_unreadable"
+	EndInterrupted    = "interrupted"
+	EndStalled        = "server_stalled"
+	EndUnreachable    = "server_unreachable"
+	EndServerDied     = "server_died"
+	EndTimeLimit      = "time_limit"
+	EndGateUnfillable = "gate_cannot_fill"
+	EndBadPrompt      = "prompt_unreadable"
 )
 
 // Intent is what a load set out to do, and the terms on which it is judged.
@@ -42,6 +43,8 @@ type Intent struct {
 	OpenLoop  bool `json:"open_loop,omitempty"`
 	Streaming bool `json:"streaming"`
 	IgnoreEOS bool `json:"ignore_eos"`
+	// Rehearsal is set when the server is simulated in shortened time, and the client's delay is not judged.
+	Rehearsal bool `json:"rehearsal,omitempty"`
 	// RawRandomPrompts is set for random prompts that no chat template frames.
 	RawRandomPrompts bool `json:"raw_random_prompts,omitempty"`
 	// TemplateAllowance is how many tokens a chat template that only the server knows may add.

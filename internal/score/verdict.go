@@ -18,6 +18,9 @@ func (s *scorer) judge() {
 	}
 	s.judgeOutputs()
 	s.judgePrompts()
+	if s.Intent.Rehearsal {
+		return
+	}
 	s.judgeClient()
 	s.judgeServer()
 	if _, found := s.metrics["saturated_output_throughput"]; !found {

@@ -3,9 +3,11 @@ package secret
 
 import (
 	"encoding/json"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"go.yaml.in/yaml/v4"
 
@@ -21,7 +23,17 @@ const minLength = 6
 var secretName = regexp.MustCompile(`(?i)(^|[-_.])(token|(api|access|auth|private)?key|secret|passw(or)?d|authorization|cookie|credentials?)$|(^|[-_.])(secret|password)[-_.]`)
 
 // Named reports whether a variable, header, flag or key of this name holds a secret.
-func Named(name string) bool { return secretName.MatchString(name) }
+func Named(name string) bool {
+	known, met := verdicts.Load(name)
+	if !met {
+		known = secretName.MatchString(name)
+		verdicts.Store(name, known)
+	}
+	return known.(bool)
+}
+
+// verdicts spares a sweep from matching the same few names for each of its jobs.
+var verdicts sync.Map
 
 // Set is the secrets that are known. The zero value is empty, and a nil one masks nothing.
 type Set struct {
@@ -34,7 +46,7 @@ func (s *Set) Add(value string) {
 	if scheme, credential, found := strings.Cut(value, " "); found && (strings.EqualFold(scheme, "bearer") || strings.EqualFold(scheme, "basic")) {
 		value = credential
 	}
-	if len(value) < minLength {
+	if len(value) < minLength || slices.Contains(s.values, value) {
 		return
 	}
 	quoted, _ := json.Marshal(value) // a string always encodes
@@ -50,10 +62,37 @@ func (s *Set) Add(value string) {
 // AddWords takes the secrets among arguments or variables: NAME=VALUE, or a flag and then its value.
 func (s *Set) AddWords(words []string) {
 	for i, word := range words {
-		if name, value, joined := strings.Cut(word, "="); joined && Named(name) {
-			s.Add(value)
-		} else if strings.HasPrefix(word, "-") && Named(word) && i+1 < len(words) && !strings.HasPrefix(words[i+1], "--") {
+		for name, value := range assignments(word) {
+			if Named(name) {
+				s.Add(value)
+			}
+		}
+		if strings.HasPrefix(word, "-") && Named(word) && i+1 < len(words) && !strings.HasPrefix(words[i+1], "--") {
 			s.Add(words[i+1])
+		}
+	}
+}
+
+var assignment = regexp.MustCompile(`([\w.-]+)=([^\s,"']*)`)
+
+// assignments finds each NAME=VALUE in a word such as --export=A=1,B=2. The whole word is one too.
+func assignments(word string) map[string]string {
+	name, value, found := strings.Cut(word, "=")
+	if !found {
+		return nil
+	}
+	all := map[string]string{name: value}
+	for _, inner := range assignment.FindAllStringSubmatch(value, -1) {
+		all[inner[1]] = inner[2]
+	}
+	return all
+}
+
+// AddVariables takes the secrets in an environment.
+func (s *Set) AddVariables(env map[string]string) {
+	for name, value := range env {
+		if Named(name) {
+			s.Add(value)
 		}
 	}
 }
@@ -83,6 +122,9 @@ func (s *Set) Hide(text string) string {
 	return s.replacer.Replace(text)
 }
 
+// In reports whether a text has a secret in it.
+func (s *Set) In(text string) bool { return s.Hide(text) != text }
+
 // HideTree returns a copy of a document with known secrets masked, and any text under a secret's name.
 func (s *Set) HideTree(node *yaml.Node) *yaml.Node {
 	hidden := *node
@@ -101,22 +143,13 @@ func (s *Set) HideTree(node *yaml.Node) *yaml.Node {
 	return &hidden
 }
 
-var jsonString = regexp.MustCompile(`(?:"((?:[^"\\]|\\.)*)": ?)?"(?:[^"\\]|\\.)*"(:?)`)
-
-// HideJSON does the same for the string values of a JSON text, and leaves its keys and numbers alone.
-func (s *Set) HideJSON(text []byte) []byte {
-	return jsonString.ReplaceAllFunc(text, func(match []byte) []byte {
-		at := jsonString.FindSubmatchIndex(match)
-		key, start := "", 0
-		if at[2] >= 0 {
-			key, start = string(match[at[2]:at[3]]), at[3]+1
+// HideMap does the same for variables or headers.
+func (s *Set) HideMap(values map[string]string) map[string]string {
+	hidden := maps.Clone(values)
+	for name, value := range values {
+		if hidden[name] = s.Hide(value); Named(name) {
+			hidden[name] = Mask
 		}
-		switch {
-		case at[5] > at[4]: // a key whose value is no string
-			return match
-		case Named(key) && key != "key":
-			return append(match[:start:start], `: "`+Mask+`"`...)
-		}
-		return append(match[:start:start], s.Hide(string(match[start:]))...)
-	})
+	}
+	return hidden
 }

@@ -13,11 +13,10 @@ func TestWhichNamesHoldSecrets(t *testing.T) {
 	}
 }
 
-func TestJSONKeepsItsKeysAndNumbers(t *testing.T) {
+func TestSecretsAmongArgumentsAreFound(t *testing.T) {
 	var s Set
-	s.AddWords([]string{"--api-key", `123456`, `HF_TOKEN=a"b\cdef`})
-	got := s.HideJSON([]byte(`{"123456": 123456, "api_key": "x", "key": "k", "argv": ["--api-key", "123456", "t=a\"b\\cdef"], "n": {"a": "123456"}}`))
-	if want := `{"123456": 123456, "api_key": "***", "key": "k", "argv": ["--api-key", "***", "t=***"], "n": {"a": "***"}}`; string(got) != want {
+	s.AddWords([]string{"--api-key", "123456", `HF_TOKEN=a"b\cdef`, "--export=A=public,MY_SECRET=hidden", "--max-tokens", "999999"})
+	if got, want := s.Hide(`123456 a"b\cdef a\"b\\cdef public hidden 999999`), "*** *** *** public *** 999999"; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }

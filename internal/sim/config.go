@@ -16,6 +16,9 @@ type Config struct {
 	MaxSeqLen    int `yaml:"max_seq_len" help:"most tokens in a request, prompt and output together"`
 	KVTokens     int `yaml:"kv_tokens" help:"size of the KV cache; a request waits until all of it fits"`
 
+	DataRanks int `yaml:"data_ranks" help:"batches that run side by side, each with the limits and costs given here"`
+	FillGate  int `yaml:"fill_gate" help:"hold back every token until this many requests are in the batch; it opens once"`
+
 	StepMs         float64 `yaml:"step_ms" help:"fixed cost of a step"`
 	DecodeTokenMs  float64 `yaml:"decode_token_ms" help:"cost of each token, drafts included, that a step decodes"`
 	PrefillTokenMs float64 `yaml:"prefill_token_ms" help:"cost of each prompt token that a step computes"`
@@ -36,6 +39,9 @@ type Config struct {
 	StallAfter int               `yaml:"stall_after" help:"fault: stop generating, but stay healthy, once this many requests have finished"`
 }
 
+// MaxSize bounds every count in a Config.
+const MaxSize = 1 << 30
+
 // never is the count of a fault that is not injected.
 const never = -1
 
@@ -44,15 +50,14 @@ func (c *Config) SetDefaults() {
 	*c = Config{
 		MaxBatchSize: 256, MaxNumTokens: 8192, MaxSeqLen: 1 << 18, KVTokens: 1 << 22,
 		StepMs: 8, DecodeTokenMs: 0.05, PrefillTokenMs: 0.02, ContextTokenMs: 0.00001,
-		StreamInterval: 1, AcceptRate: 0.7, TimeScale: 1, CrashAfter: never, StallAfter: never,
+		DataRanks: 1, StreamInterval: 1, AcceptRate: 0.7, TimeScale: 1, CrashAfter: never, StallAfter: never,
 	}
 }
 
 // Check reports impossible values.
 func (c *Config) Check(faults spec.Faults) {
-	const most = 1 << 30
-	for _, size := range []*int{&c.MaxBatchSize, &c.MaxNumTokens, &c.MaxSeqLen, &c.KVTokens, &c.StreamInterval} {
-		spec.Within(faults, size, 1, most)
+	for _, size := range []*int{&c.MaxBatchSize, &c.MaxNumTokens, &c.MaxSeqLen, &c.KVTokens, &c.DataRanks, &c.StreamInterval} {
+		spec.Within(faults, size, 1, MaxSize)
 	}
 	for _, cost := range []*float64{&c.StepMs, &c.DecodeTokenMs, &c.PrefillTokenMs, &c.ContextTokenMs, &c.TimeScale} {
 		spec.Within(faults, cost, 0, 60_000)
@@ -60,9 +65,10 @@ func (c *Config) Check(faults spec.Faults) {
 	for _, share := range []*float64{&c.AcceptRate, &c.Noise, &c.NoiseCorrelation} {
 		spec.Within(faults, share, 0, 1)
 	}
+	spec.Within(faults, &c.FillGate, 0, MaxSize)
 	spec.Within(faults, &c.DraftTokens, 0, 64)
-	spec.Within(faults, &c.CrashAfter, never, most)
-	spec.Within(faults, &c.StallAfter, never, most)
+	spec.Within(faults, &c.CrashAfter, never, MaxSize)
+	spec.Within(faults, &c.StallAfter, never, MaxSize)
 }
 
 func (c *Config) scaled(d time.Duration) time.Duration {

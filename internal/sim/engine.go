@@ -17,10 +17,10 @@ type engine struct {
 	mu        sync.Mutex
 	scheduler *scheduler
 	arrived   chan struct{}
+	onStep    func(Step)
 }
 
 func (e *engine) submit(q *sequence) {
-	q.news = make(chan struct{}, 1)
 	e.mu.Lock()
 	e.scheduler.waiting = append(e.scheduler.waiting, q)
 	e.mu.Unlock()
@@ -45,7 +45,7 @@ func (e *engine) run(ctx context.Context) error {
 	var clock time.Duration
 	for ctx.Err() == nil {
 		e.mu.Lock()
-		idle := s.idle()
+		idle := !s.ready()
 		if !idle && s.CrashAfter != never && s.finished >= s.CrashAfter {
 			e.mu.Unlock()
 			return ErrCrash
@@ -59,15 +59,17 @@ func (e *engine) run(ctx context.Context) error {
 			clock = socket.Now()
 			continue
 		}
-		var took time.Duration
-		took, due = s.step(due[:0])
+		var step Step
+		step, due = s.step(due[:0])
 		e.mu.Unlock()
 
-		clock = max(clock, socket.Now()-maxCatchUp) + s.scaled(took)
+		clock = max(clock, socket.Now()-maxCatchUp) + s.scaled(step.Took)
 		socket.SleepUntil(clock, ctx.Done())
+		if e.onStep != nil {
+			e.onStep(step)
+		}
 		for _, q := range due {
-			q.delivered.Store(int64(q.generated))
-			signal(q.news)
+			q.deliver(q.generated)
 		}
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidwall/gjson"
@@ -50,19 +51,25 @@ func (s *Server) generate(w http.ResponseWriter, r *http.Request) {
 	}
 	request.Prompt, request.Messages = nil, nil
 	reply := s.newReply(w, q, chat, request.Stream)
-	s.engine.submit(q)
+	var delivered atomic.Int64
+	news := make(chan struct{}, 1)
+	q.deliver = func(tokens int) {
+		delivered.Store(int64(tokens))
+		signal(news)
+	}
+	s.submit(q)
 	defer q.abandoned.Store(true)
 
 	for sent := 0; sent < q.maxTokens; {
-		if request.Stream {
+		if request.Stream && sent > 0 {
 			_ = http.NewResponseController(w).Flush() // a client that has gone ends the context
 		}
 		select {
-		case <-q.news:
+		case <-news:
 		case <-r.Context().Done():
 			return
 		}
-		tokens := int(q.delivered.Load())
+		tokens := int(delivered.Load())
 		if request.Stream && tokens > sent {
 			reply.chunk(sent, tokens, request.StreamOptions.IncludeUsage && request.StreamOptions.ContinuousUsage)
 		}

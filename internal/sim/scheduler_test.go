@@ -21,9 +21,9 @@ func drain(s *scheduler, requests int) (elapsed time.Duration, events int) {
 	for range requests {
 		s.waiting = append(s.waiting, &sequence{promptTokens: 256, maxTokens: 101})
 	}
-	for !s.idle() {
-		took, due := s.step(nil)
-		elapsed, events = elapsed+took, events+len(due)
+	for s.ready() {
+		step, due := s.step(nil)
+		elapsed, events = elapsed+step.Took, events+len(due)
 	}
 	return elapsed, events
 }
@@ -67,7 +67,7 @@ func TestEveryRequestFinishesWithinTheLimits(t *testing.T) {
 			q.blocks = blockKeys(make([]uint32, q.promptTokens))
 			s.waiting, want = append(s.waiting, q), want+q.maxTokens
 		}
-		for steps := 0; !s.idle(); steps++ {
+		for steps := 0; s.ready(); steps++ {
 			if s.step(nil); len(s.running) > s.MaxBatchSize || s.reserved > s.KVTokens || steps > 10_000 {
 				t.Fatalf("step %d: %d running, %d reserved", steps, len(s.running), s.reserved)
 			}

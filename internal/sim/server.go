@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"plateau/internal/openai"
+	"plateau/internal/spec"
 	"plateau/internal/tokenizer"
 )
 
@@ -23,7 +24,14 @@ type Server struct {
 	Model  string
 	// Tokenizer counts text. Without one, each word is a token.
 	Tokenizer *tokenizer.Tokenizer
+	// Role is that of a spec's worker. A router has no engine of its own, but the addresses of workers.
+	Role            string
+	Prefill, Decode []string
+	// OnStep, if set, is told of each iteration.
+	OnStep func(Step)
 
+	submit  func(*sequence)
+	routing atomic.Bool // the router has reached all its workers
 	engine  engine
 	readyAt time.Time
 	serial  atomic.Int64
@@ -37,14 +45,19 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /health", func(http.ResponseWriter, *http.Request) {})
 	routes.HandleFunc("GET /v1/models", s.models)
-	routes.HandleFunc("GET /metrics", s.metrics)
 	routes.HandleFunc("POST /tokenize", s.tokenize)
-	routes.HandleFunc("POST "+CacheResetRoute, s.resetCache)
 	routes.HandleFunc("POST "+openai.CompletionsPath, s.generate)
 	routes.HandleFunc("POST "+openai.ChatPath, s.generate)
+	work := s.route
+	if s.Role != spec.Router {
+		work, s.submit, s.engine.onStep = s.engine.run, s.engine.submit, s.OnStep
+		routes.HandleFunc("GET /metrics", s.metrics)
+		routes.HandleFunc("POST "+CacheResetRoute, s.resetCache)
+		routes.HandleFunc("GET "+linkRoute, s.serveLink)
+	}
 	web := &http.Server{Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set(openai.SimulatedHeader, "true")
-		if time.Now().Before(s.readyAt) {
+		if time.Now().Before(s.readyAt) || s.Role == spec.Router && !s.routing.Load() {
 			writeError(w, http.StatusServiceUnavailable, errors.New("loading the model"))
 			return
 		}
@@ -56,7 +69,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	defer cancel()
 	ended := make(chan error, 2)
 	go func() { ended <- web.Serve(listener) }()
-	go func() { ended <- s.engine.run(ctx) }()
+	go func() { ended <- work(ctx) }()
 	return <-ended
 }
 

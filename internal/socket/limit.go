@@ -8,6 +8,13 @@ import (
 // spareDescriptors covers logs, result files and connections that are being dialled.
 const spareDescriptors = 64
 
+// MaxConnections is the most that ReserveDescriptors would allow.
+func MaxConnections() int {
+	var limit syscall.Rlimit
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) // ReserveDescriptors reports a failure
+	return max(int(min(limit.Cur, 1<<30))-2*spareDescriptors, 1)
+}
+
 // ReserveDescriptors raises the limit on open files, for this process and those that it starts, and
 // checks that the given number of connections fits under it.
 func ReserveDescriptors(connections int) error {

@@ -2,9 +2,6 @@ package spec
 
 import (
 	"encoding/json"
-	"math"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,7 +16,7 @@ const (
 	MaxPoints      = 10_000
 	maxGPUs        = 1 << 16
 	maxVocabSize   = 1 << 22
-	maxNameBytes   = 150
+	maxNameBytes   = 200
 )
 
 // Faults takes the faults of a check. The field is a pointer to the value at fault, which the
@@ -34,14 +31,16 @@ var (
 	controlChars = regexp.MustCompile(`[\x00-\x08\x0a-\x1f\x7f]`)
 )
 
-// safeName makes a name fit to be a folder's.
-func safeName(name string) string { return unsafeInName.ReplaceAllString(name, "_") }
+// SafeName makes a name fit to be a folder's.
+func SafeName(name string) string { return unsafeInName.ReplaceAllString(name, "_") }
 
 func (s *Spec) check() {
 	faults := s.File
 	checkName(faults, &s.Name)
 	s.Check(faults)
-	s.Workers.Server.check(faults)
+	OneOf(faults, &s.Packing, WholeNode, Compact)
+	s.checkWorkers()
+	s.Site.check(faults)
 	if len(s.Loads) == 0 {
 		faults.Fault(&s.Loads, "at least one load is needed, such as [{isl: 1024, osl: 128, concurrency: 8}]")
 	}
@@ -49,36 +48,11 @@ func (s *Spec) check() {
 	for i := range s.Loads {
 		l := &s.Loads[i]
 		l.Check(faults)
+		s.checkMode(l)
 		if points += max(len(l.Concurrency), 1) * max(len(l.Rate), 1); points > MaxPoints {
 			faults.Fault(&s.Loads, "more than the limit of %d points", MaxPoints)
 		}
 	}
-}
-
-// anchorPaths makes paths independent of where plateau was started. A model or tokenizer is a path
-// only if it exists; otherwise it is a name.
-func (s *Spec) anchorPaths() {
-	for _, name := range []*string{&s.Model, &s.Tokenizer} {
-		if _, err := os.Stat(s.anchor(*name)); err == nil && *name != ServerTokenizer {
-			if name == &s.Model && s.ServedModelName == "" {
-				s.ServedModelName = s.Model
-			}
-			*name = s.anchor(*name)
-		}
-	}
-	for i := range s.Loads {
-		s.Loads[i].DatasetPath = s.anchor(s.Loads[i].DatasetPath)
-	}
-}
-
-func (s *Spec) anchor(path string) string {
-	if rest, inHome := strings.CutPrefix(path, "~/"); inHome {
-		return filepath.Join(os.Getenv("HOME"), rest)
-	}
-	if path == "" || filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(s.Dir, path)
 }
 
 // Check reports what is impossible about the client's settings.
@@ -105,24 +79,8 @@ func (c *Client) Check(faults Faults) {
 	}
 }
 
-func (w *Worker) check(faults Faults) {
-	Within(faults, &w.TP, 1, maxGPUs)
-	Within(faults, &w.PP, 1, maxGPUs)
-	Within(faults, &w.Port, 0, math.MaxUint16)
-	if len(w.Command) == 1 && strings.Contains(w.Command[0], " -") {
-		faults.Fault(&w.Command, `is not given to a shell: write a list with one item for each argument, such as [serve, --port, "{port}"]`)
-	}
-	for name := range w.Env {
-		if name == "" || strings.ContainsAny(name, "=\x00") {
-			faults.Fault(&w.Env, "%q is not a variable's name", name)
-		}
-	}
-	checkRoute(faults, &w.Health)
-	checkRoute(faults, &w.CacheReset)
-}
-
 func checkName(faults Faults, name *string) {
-	if safe := safeName(*name); safe != *name || len(safe) > maxNameBytes {
+	if safe := SafeName(*name); safe != *name || len(safe) > maxNameBytes {
 		faults.Fault(name, "names a folder, so it takes up to %d letters, digits and ._+=@,-; try %.*q", maxNameBytes, maxNameBytes/4, safe)
 	}
 }

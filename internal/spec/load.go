@@ -17,11 +17,17 @@ const (
 // Check reports what is impossible about a load, and settles the keys whose default depends on others.
 func (l *Load) Check(faults Faults) {
 	checkName(faults, &l.Name)
-	OneOf(faults, &l.Mode, EndToEnd)
+	OneOf(faults, &l.Mode, Modes...)
+	if l.Mode == CtxOnly {
+		l.OSL, l.Nominal.OSL = Fixed(1), 1
+	}
 	l.checkRequest(faults)
 	l.checkPrompts(faults)
 	l.checkArrivals(faults)
 	l.checkCounts(faults)
+	if l.Gated() {
+		l.checkGated(faults)
+	}
 	Within(faults, &l.TokenTolerance, 0, workload.MaxTokens)
 	for i := range l.Percentiles {
 		Within(faults, &l.Percentiles[i], 0, 100)
@@ -51,13 +57,15 @@ func (t *Traffic) checkRequest(faults Faults) {
 func (t *Traffic) checkPrompts(faults Faults) {
 	OneOf(faults, &t.Dataset, workload.Datasets...)
 	OneOf(faults, &t.Prompts, AsIDs, AsText)
-	switch strings.ToLower(t.ChatTemplate) {
-	case "true", "yes", "on":
-		t.ChatTemplate = string(workload.TokenizerTemplate)
-	case "false", "no", "off":
-		t.ChatTemplate = ""
+	checkTemplate(faults, &t.ChatTemplate)
+	Within(faults, &t.Nominal.ISL, 0, workload.MaxTokens)
+	Within(faults, &t.Nominal.OSL, 0, workload.MaxTokens)
+	if g := t.Generate; g != nil {
+		checkTemplate(faults, &g.ChatTemplate)
+		if Within(faults, &g.Rows, 1, workload.MaxRequests); t.Dataset != workload.TRTLLMCustom && t.Dataset != workload.TRTLLMBench || t.Nominal.ISL == 0 || t.Nominal.OSL == 0 {
+			faults.Fault(&t.Generate, "needs the dataset trtllm_custom or trtllm_bench, and nominal lengths")
+		}
 	}
-	OneOf(faults, &t.ChatTemplate, "true", "false", string(workload.TokenizerTemplate), string(workload.DeepSeekV4Template))
 	Within(faults, &t.PrefixLen, 0, workload.MaxTokens)
 	Within(faults, &t.Prefixes, 1, workload.MaxRequests)
 	Within(faults, &t.BlockTokens, 1, workload.MaxTokens)
@@ -84,9 +92,32 @@ func (t *Traffic) checkPrompts(faults Faults) {
 	}
 }
 
+func checkTemplate(faults Faults, name *string) {
+	switch strings.ToLower(*name) {
+	case "true", "yes", "on":
+		*name = string(workload.TokenizerTemplate)
+	case "false", "no", "off":
+		*name = ""
+	}
+	OneOf(faults, name, "true", "false", string(workload.TokenizerTemplate), string(workload.DeepSeekV4Template), string(workload.DeepSeekV4MaxTemplate))
+}
+
+// checkGated refuses what would use up the fill gate, which opens once, or keep it from opening.
+func (l *Load) checkGated(faults Faults) {
+	switch {
+	case len(l.Concurrency) == 0:
+		faults.Fault(&l.Concurrency, "is needed: it sizes the fill gate")
+	case l.NumPrompts > 0 && l.NumPrompts < slices.Max(l.Concurrency):
+		faults.Fault(&l.NumPrompts, "is less than the concurrency, so the fill gate would never open")
+	}
+	if l.Warmup != nil && *l.Warmup > 0 {
+		faults.Fault(l.Warmup, "would use up the fill gate, which opens only once")
+	}
+}
+
 func (t *Traffic) checkSource(faults Faults, sized bool) {
 	if !sized && t.ISL != (Length{}) {
-		faults.Fault(&t.ISL, "does not apply: the %s dataset has its own prompts", t.Dataset)
+		faults.Fault(&t.ISL, "does not apply: the %s dataset has its own prompts; nominal: {isl: N} describes them", t.Dataset)
 	}
 	if !sized && t.PrefixLen > 0 {
 		faults.Fault(&t.PrefixLen, "does not apply: the %s dataset has its own prompts", t.Dataset)
@@ -154,12 +185,12 @@ func (l *Load) checkCounts(faults Faults) {
 }
 
 // Workload restates the traffic for the package that makes prompts.
-func (t *Traffic) Workload(seed int64) workload.Config {
+func (t *Traffic) Workload(c *Client) workload.Config {
 	return workload.Config{
 		Dataset: t.Dataset, Path: t.DatasetPath, ISL: workload.Range(t.ISL), OSL: workload.Range(t.OSL),
 		PrefixLen: t.PrefixLen, Prefixes: t.Prefixes, BlockTokens: t.BlockTokens, TimeScale: t.TraceTimeScale,
 		Text: t.Prompts == AsText, Chat: t.API == Chat, Template: workload.Template(t.ChatTemplate),
-		SpecialOnTop: t.SpecialOnTop, InOrder: !t.Shuffle, Seed: seed,
+		SpecialOnTop: t.SpecialOnTop, InOrder: !t.Shuffle, Seed: c.Seed, ModelDir: c.Model,
 	}
 }
 

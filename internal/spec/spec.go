@@ -4,12 +4,9 @@ package spec
 
 import (
 	"fmt"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
-
-	"go.yaml.in/yaml/v4"
 
 	"plateau/internal/result"
 	"plateau/internal/workload"
@@ -19,16 +16,37 @@ import (
 // Spec describes a deployment and its loads.
 type Spec struct {
 	Name   string `yaml:"name"`
-	Engine string `yaml:"engine"`
-	Client `yaml:",inline"`
+	Engine string `yaml:"engine" choices:"trtllm,vllm,sglang,llama.cpp,command,sim"`
+	// Extends and Sweep are gone by the time that a spec is decoded.
+	Extends []string         `yaml:"extends"`
+	Sweep   []map[string]any `yaml:"sweep"`
+	Client  `yaml:",inline"`
+	// ModelDir is the model's folder under the site's models, where Model is only a label.
+	ModelDir string `yaml:"model_dir"`
 
+	Site    Site    `yaml:"site"`
+	Packing string  `yaml:"packing" choices:"whole-node,compact"`
 	Workers Workers `yaml:"workers"`
 	Loads   []Load  `yaml:"loads"`
+	// CannotRun says why the spec can be planned and rehearsed but not run.
+	CannotRun []string `yaml:"cannot_run"`
 
 	// File is where the spec was read from; faults in it are recorded there.
 	File *yamlfile.File
-	// Dir is the folder that relative paths start from.
+	// Dir is the folder in which its processes start.
 	Dir string
+}
+
+// Packings: each worker has nodes of its own, or workers share them.
+const (
+	WholeNode = "whole-node"
+	Compact   = "compact"
+)
+
+// Need records something that only a real run needs, so that planning on a laptop only warns of it.
+func (s *Spec) Need(field any, format string, args ...any) {
+	s.File.Warn(field, format, args...)
+	s.CannotRun = append(s.CannotRun, s.File.Where(s.File.NodeOf(field))+": "+s.File.Describe(field, format, args...))
 }
 
 // Client is what all loads on one server share.
@@ -50,6 +68,9 @@ type Client struct {
 // ServerTokenizer is the tokenizer's name for counting through the server's /tokenize.
 const ServerTokenizer = "server"
 
+// ModelTokenizer is its name for the one that comes with the model, even where a load could do without.
+const ModelTokenizer = "model"
+
 // SetDefaults gives the values that hold when nothing is said.
 func (c *Client) SetDefaults() {
 	c.VocabSize = workload.DefaultVocabSize
@@ -67,30 +88,6 @@ type Timeouts struct {
 	Load yamlfile.Duration `json:"load" yaml:"load"`
 }
 
-// Workers are the groups of server processes. Aggregated serving has one.
-type Workers struct {
-	Server Worker `yaml:"server"`
-}
-
-// Worker describes a server process.
-type Worker struct {
-	TP int `yaml:"tp"`
-	PP int `yaml:"pp"`
-	// Command is the whole argv for the command engine, and replaces the executable of any other.
-	Command []string          `yaml:"command"`
-	Env     map[string]string `yaml:"env"`
-	// Options are the engine's own keys.
-	Options *yaml.Node `yaml:"options"`
-	// Port is chosen among the free ones when it is zero.
-	Port int `yaml:"port"`
-	// Health and CacheReset replace the engine's routes.
-	Health     string `yaml:"health"`
-	CacheReset string `yaml:"cache_reset"`
-}
-
-// SetDefaults gives the values that hold when nothing is said.
-func (w *Workers) SetDefaults() { w.Server.TP, w.Server.PP = 1, 1 }
-
 // Load is one workload at a list of concurrencies and rates. Each combination makes a point.
 type Load struct {
 	Name        string    `yaml:"name"`
@@ -106,28 +103,34 @@ type Load struct {
 
 // Traffic is what the points of a load have in common.
 type Traffic struct {
-	Mode string `json:"mode" yaml:"mode"`
+	Mode string `json:"mode" yaml:"mode" choices:"e2e,gen_only,gen_only_no_context,ctx_only"`
+	// ExactBatch refuses a gen-only load whose requests would not make exactly one full batch.
+	ExactBatch bool `json:"exact_batch" yaml:"exact_batch"`
 
-	Dataset      string `json:"dataset" yaml:"dataset"`
-	DatasetPath  string `json:"dataset_path,omitempty" yaml:"dataset_path"`
-	Shuffle      bool   `json:"shuffle" yaml:"shuffle"`
-	ISL          Length `json:"isl,omitzero" yaml:"isl"`
-	OSL          Length `json:"osl,omitzero" yaml:"osl"`
-	PrefixLen    int    `json:"prefix_len,omitempty" yaml:"prefix_len"`
-	Prefixes     int    `json:"prefixes" yaml:"prefixes"`
-	BlockTokens  int    `json:"block_tokens" yaml:"block_tokens"`
-	Prompts      string `json:"prompts,omitempty" yaml:"prompts"`
-	ChatTemplate string `json:"chat_template,omitempty" yaml:"chat_template"`
-	SpecialOnTop bool   `json:"special_tokens_on_top,omitempty" yaml:"special_tokens_on_top"`
+	Dataset     string `json:"dataset" yaml:"dataset" choices:"random,sharegpt,sharegpt_fitted,trtllm_custom,trtllm_bench,mooncake"`
+	DatasetPath string `json:"dataset_path,omitempty" yaml:"dataset_path"`
+	Shuffle     bool   `json:"shuffle" yaml:"shuffle"`
+	ISL         Length `json:"isl,omitzero" yaml:"isl"`
+	OSL         Length `json:"osl,omitzero" yaml:"osl"`
+	// Nominal has the lengths that a load is known by, where a range or a file decides the real ones.
+	Nominal Lengths `json:"nominal,omitzero" yaml:"nominal"`
+	// Generate makes the dataset's file before launch if it is missing.
+	Generate     *Generate `json:"generate,omitempty" yaml:"generate"`
+	PrefixLen    int       `json:"prefix_len,omitempty" yaml:"prefix_len"`
+	Prefixes     int       `json:"prefixes" yaml:"prefixes"`
+	BlockTokens  int       `json:"block_tokens" yaml:"block_tokens"`
+	Prompts      string    `json:"prompts,omitempty" yaml:"prompts" choices:"ids,text"`
+	ChatTemplate string    `json:"chat_template,omitempty" yaml:"chat_template"`
+	SpecialOnTop bool      `json:"special_tokens_on_top,omitempty" yaml:"special_tokens_on_top"`
 
-	Arrivals       string  `json:"arrivals,omitempty" yaml:"arrivals"`
+	Arrivals       string  `json:"arrivals,omitempty" yaml:"arrivals" choices:"poisson,constant,recorded,at_once"`
 	Burstiness     float64 `json:"burstiness" yaml:"burstiness"`
 	ExactRate      bool    `json:"exact_rate,omitempty" yaml:"exact_rate"`
 	FinalRate      float64 `json:"final_rate,omitempty" yaml:"final_rate"`
 	TraceTimeScale float64 `json:"trace_time_scale" yaml:"trace_time_scale"`
 	Ramp           string  `json:"ramp,omitempty" yaml:"ramp"`
 
-	API          string         `json:"api" yaml:"api"`
+	API          string         `json:"api" yaml:"api" choices:"completions,chat"`
 	Endpoint     string         `json:"endpoint,omitempty" yaml:"endpoint"`
 	Stream       bool           `json:"stream" yaml:"stream"`
 	IgnoreEOS    bool           `json:"ignore_eos" yaml:"ignore_eos"`
@@ -141,9 +144,24 @@ type Traffic struct {
 	Percentiles    []float64  `json:"percentiles,omitempty" yaml:"percentiles"`
 }
 
+// Lengths are a prompt's and an output's, in tokens.
+type Lengths struct {
+	ISL int `json:"isl" yaml:"isl"`
+	OSL int `json:"osl" yaml:"osl"`
+}
+
+// Generate describes a file of random prompts with the load's nominal lengths.
+type Generate struct {
+	Rows         int    `json:"rows" yaml:"rows"`
+	ChatTemplate string `json:"chat_template,omitempty" yaml:"chat_template"`
+}
+
 // The values of Traffic's keys that have a fixed set.
 const (
-	EndToEnd = "e2e"
+	EndToEnd         = "e2e"
+	GenOnly          = "gen_only"
+	GenOnlyNoContext = "gen_only_no_context"
+	CtxOnly          = "ctx_only"
 
 	Completions = "completions"
 	Chat        = "chat"
@@ -160,13 +178,19 @@ const (
 	Exponential = "exponential"
 )
 
+// Modes lists the ways in which a load can use a deployment.
+var Modes = []string{EndToEnd, GenOnly, GenOnlyNoContext, CtxOnly}
+
+// Gated reports whether the decode workers hold the load back until all of it has arrived.
+func (t *Traffic) Gated() bool { return t.Mode == GenOnly || t.Mode == GenOnlyNoContext }
+
 // DefaultTokenTolerance covers the special tokens that servers add to a prompt.
 const DefaultTokenTolerance = 8
 
 // SetDefaults gives the values that hold when nothing is said.
 func (t *Traffic) SetDefaults() {
 	*t = Traffic{
-		Mode: EndToEnd, Dataset: workload.Random, Shuffle: true, Prefixes: 1, BlockTokens: workload.DefaultBlockTokens,
+		Mode: EndToEnd, ExactBatch: true, Dataset: workload.Random, Shuffle: true, Prefixes: 1, BlockTokens: workload.DefaultBlockTokens,
 		Burstiness: 1, TraceTimeScale: 1, API: Completions, Temperature: new(0.0), Stream: true, IgnoreEOS: true, TokenTolerance: DefaultTokenTolerance,
 	}
 }
@@ -194,27 +218,3 @@ func (l *Length) UnmarshalText(text []byte) error {
 
 // MarshalText writes a length as it is parsed.
 func (l Length) MarshalText() ([]byte, error) { return []byte(workload.Range(l).String()), nil }
-
-// Read decodes and checks a spec, after applying overrides of the form KEY=VALUE. Faults are left in
-// the spec's File, so that those which planning finds are reported with them.
-func Read(path string, overrides []string) (*Spec, error) {
-	file, err := yamlfile.Read(path)
-	if err != nil {
-		return nil, err
-	}
-	for _, override := range overrides {
-		if err := file.Set(override); err != nil {
-			return nil, err
-		}
-	}
-	s := &Spec{File: file, Name: safeName(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)))}
-	if s.Dir, err = filepath.Abs(filepath.Dir(path)); err != nil {
-		return nil, err
-	}
-	if file.Decode(file.Root, "", s); file.Root.Kind != yaml.MappingNode {
-		return nil, file.Err()
-	}
-	s.check()
-	s.anchorPaths()
-	return s, nil
-}

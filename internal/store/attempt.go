@@ -33,11 +33,6 @@ func (r *Run) NewAttempt(job string) (*Attempt, error) {
 	}
 }
 
-// WriteFile stores a file that a process needs.
-func (a *Attempt) WriteFile(name string, content []byte) error {
-	return WriteBytes(filepath.Join(a.Dir, name), content)
-}
-
 // CreateLog makes the log of a process.
 func (a *Attempt) CreateLog(process string) (*os.File, error) {
 	return os.OpenFile(filepath.Join(a.Dir, process+".log"), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)

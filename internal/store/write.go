@@ -118,3 +118,31 @@ func Deliver(path string, asLine bool, content func(io.Writer) error) error {
 	_, err = file.Write(text.Bytes())
 	return errors.Join(err, file.Close())
 }
+
+// WriteFiles makes new files in a folder. One that is private can be read only by its owner.
+func WriteFiles(dir string, files map[string]string, private func(content string) bool) error {
+	errs := []error{os.MkdirAll(dir, 0o777)}
+	for name, content := range files {
+		mode := fs.FileMode(0o666)
+		if private(content) {
+			mode = 0o600
+		}
+		errs = append(errs, os.WriteFile(filepath.Join(dir, name), []byte(content), mode))
+	}
+	return errors.Join(errs...)
+}
+
+// CopyProgram puts this program in a folder, since `go run` deletes its own and an upgrade may replace
+// it while a job waits. It returns the copy's path.
+func CopyProgram(dir string) (string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return "", err
+	}
+	program, err := os.ReadFile(self)
+	if err != nil {
+		return "", err
+	}
+	path := filepath.Join(dir, ".plateau") // no job's name starts with a dot
+	return path, errors.Join(os.MkdirAll(dir, 0o777), os.WriteFile(path, program, 0o777))
+}

@@ -2,7 +2,7 @@ package supervise
 
 import (
 	"bytes"
-	"io"
+	"os"
 	"strings"
 
 	"plateau/internal/secret"
@@ -17,7 +17,7 @@ const (
 // serverLog writes a process's output to its file with secrets masked, and keeps the last lines to
 // explain a failure. It never fails, since a server whose output is not read would block.
 type serverLog struct {
-	file    io.Writer
+	file    *os.File
 	secrets *secret.Set
 	partial []byte
 	tail    []string
@@ -37,7 +37,7 @@ func (l *serverLog) Write(p []byte) (int, error) {
 func (l *serverLog) flush(size int) {
 	text := l.secrets.Hide(string(l.partial[:size]))
 	l.partial = l.partial[:copy(l.partial, l.partial[size:])]
-	if _, err := io.WriteString(l.file, text); l.err == nil {
+	if _, err := l.file.WriteString(text); l.err == nil {
 		l.err = err
 	}
 	for line := range strings.FieldsFuncSeq(text, func(c rune) bool { return c == '\r' || c == '\n' }) {

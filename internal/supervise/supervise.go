@@ -1,5 +1,5 @@
-// Package supervise carries out one job: it starts the server, waits until it is ready, measures each
-// load, stores each point as it ends, and stops the server whatever happens.
+// Package supervise carries out one job: it starts the processes, waits until they are ready, measures
+// each load, stores each point as it ends, and stops the processes whatever happens.
 package supervise
 
 import (
@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"time"
 
+	"plateau/internal/engine"
 	"plateau/internal/launch/exec"
 	"plateau/internal/measure"
 	"plateau/internal/plan"
@@ -21,11 +22,26 @@ import (
 // exitPatience is how long a server that has stopped answering gets to exit and so explain itself.
 const exitPatience = time.Second
 
+// linkWarmupTokens is enough for a request to need its decode worker.
+const linkWarmupTokens = 4
+
+// Launcher is where a job's processes run.
+type Launcher interface {
+	// Check finds out, without starting anything, whether a job could be started.
+	Check(job *plan.Job) error
+	// Bind chooses the job's hosts and ports.
+	Bind(job *plan.Job) (plan.Binding, error)
+	// Command starts a process of a bound job. It may put files in the job's folder.
+	Command(job *plan.Job, process *engine.Process, dir string) (exec.Command, error)
+}
+
 // Supervisor runs one job.
 type Supervisor struct {
-	Job     *plan.Job
-	Secrets *secret.Set
-	Display *progress.Display
+	Job      *plan.Job
+	Launcher Launcher
+	Shelf    *measure.Shelf
+	Secrets  *secret.Set
+	Display  *progress.Display
 	// Hurry is closed when the user will not wait for the server to stop by itself.
 	Hurry <-chan struct{}
 	// Measured is called with each point, even one that could not be stored.
@@ -36,17 +52,17 @@ type Supervisor struct {
 
 // Prepare checks all that can be checked before the server starts, and readies the prompts.
 func (s *Supervisor) Prepare(ctx context.Context) error {
-	job, process := s.Job, &s.Job.Processes[0]
+	job := s.Job
 	s.meter = &measure.Meter{
 		Job: job.ID, Engine: job.Engine, GPUs: job.GPUsUsed, Client: job.Client, Secrets: s.Secrets, Display: s.Display,
-		Options: measure.Options{CacheReset: process.CacheReset, Timings: true},
+		Shelf: s.Shelf, Options: measure.Options{CacheReset: job.Front().CacheReset, Timings: true, Rehearsal: job.Rehearsal != nil},
 	}
 	for i := range job.Loads {
 		if err := socket.ReserveDescriptors(job.Loads[i].Streams()); err != nil {
 			return fmt.Errorf("%s: %w", job.Loads[i].Name, err)
 		}
 	}
-	if err := checkStartable(process, job.Client.Model); err != nil {
+	if err := s.Launcher.Check(job); err != nil {
 		return err
 	}
 	return s.meter.Prepare(ctx, job.Loads)
@@ -54,62 +70,42 @@ func (s *Supervisor) Prepare(ctx context.Context) error {
 
 // Run carries out a prepared job. Being interrupted is no error: the missing points tell of it.
 func (s *Supervisor) Run(ctx context.Context, attempt *store.Attempt) error {
-	defer s.meter.Close()
-	planned := &s.Job.Processes[0]
-	command, address, err := bind(planned, s.Job.Client.Model, attempt.Dir)
-	if err != nil {
-		return err
-	}
-	for name, content := range planned.Files {
-		if err := attempt.WriteFile(name, []byte(content)); err != nil {
-			return err
-		}
-	}
-	file, err := attempt.CreateLog(planned.Name)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	log := &serverLog{file: file, secrets: s.Secrets}
-	command.Output = log
-	process, err := exec.Start(command)
-	if err != nil {
-		return fmt.Errorf("start the server: %w", err)
-	}
-	s.meter.Connect(address)
-
 	alive, died := context.WithCancelCause(ctx)
-	go func() {
-		<-process.Exited()
-		died(&result.Finding{Code: result.EndServerDied, Message: "the server exited (" + process.Status() + ")"})
-	}()
-	err = s.serve(alive, attempt)
-	process.Stop(time.Duration(s.Job.Client.Timeouts.Stop), s.Hurry)
-	tail := log.finish()
-	if _, isServers := errors.AsType[serverError](err); isServers {
-		err = fmt.Errorf("%w\nthe end of %s:\n%s", err, file.Name(), tail)
-		if ctx.Err() != nil {
-			err = nil
-		}
+	defer died(nil)
+	d, err := s.start(attempt, died)
+	if err == nil {
+		s.meter.Connect(d.address(d.job.Front()))
+		err = s.serve(alive, d, attempt)
 	}
-	return errors.Join(err, log.err)
+	explanation, stopErr := d.stop(time.Duration(s.Job.Client.Timeouts.Stop), s.Hurry)
+	if _, isServers := errors.AsType[serverError](err); isServers && ctx.Err() != nil {
+		err = nil
+	} else if isServers {
+		err = fmt.Errorf("%w\n%s", err, explanation)
+	}
+	return errors.Join(err, stopErr)
 }
 
 // serverError is a failure that the server's log may explain.
 type serverError struct{ error }
 
 // serve waits for the server and measures the loads. ctx ends when the server exits.
-func (s *Supervisor) serve(ctx context.Context, attempt *store.Attempt) error {
+func (s *Supervisor) serve(ctx context.Context, d *deployment, attempt *store.Attempt) error {
 	job := s.Job
-	var probe *plan.Load
-	if job.Probe {
-		probe = &job.Loads[0]
+	probe := &job.Loads[0]
+	if job.Gate > 0 { // a probe would wait behind the gate for ever, or use it up
+		probe = nil
 	}
 	began := time.Now()
-	if err := s.meter.AwaitReady(ctx, job.Processes[0].Health, probe); err != nil {
+	if err := s.meter.AwaitReady(ctx, d.healthy(s.meter.Server.Header), probe); err != nil {
 		return blame(ctx, "before it was ready", err)
 	}
-	s.Display.Say("%s: the server is ready after %s", job.ID, time.Since(began).Round(10*time.Millisecond))
+	if job.LinkWarmup > 0 {
+		if err := s.meter.Prime(ctx, probe, job.LinkWarmup, linkWarmupTokens); err != nil {
+			return blame(ctx, "before it was ready", fmt.Errorf("a first KV transfer failed: %w", err))
+		}
+	}
+	s.Display.Say("%s: ready after %s", job.ID, time.Since(began).Round(10*time.Millisecond))
 
 	for i := range job.Loads {
 		l := &job.Loads[i]
@@ -133,7 +129,8 @@ func (s *Supervisor) serve(ctx context.Context, attempt *store.Attempt) error {
 }
 
 func (s *Supervisor) checkAlive(ctx context.Context, l *plan.Load, trace *result.Trace) error {
-	if ctx.Err() != nil || !s.Job.Probe {
+	if ctx.Err() != nil || s.Job.Gate > 0 {
+		exits(ctx)
 		return ctx.Err()
 	}
 	err := s.meter.Probe(ctx, l)

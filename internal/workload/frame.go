@@ -5,7 +5,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"plateau/internal/tokenizer"
 )
@@ -20,6 +25,8 @@ const (
 	TokenizerTemplate Template = "tokenizer"
 	// DeepSeekV4Template is the thinking form of DeepSeek-V4, which ships no template.
 	DeepSeekV4Template Template = "deepseek-v4"
+	// DeepSeekV4MaxTemplate adds that model's instruction for the greatest reasoning effort.
+	DeepSeekV4MaxTemplate Template = "deepseek-v4-max"
 )
 
 // leadWord starts random text inside a template, since templates trim a leading space.
@@ -47,7 +54,13 @@ func newFrame(cfg Config, lexicon *Lexicon) (f frame, err error) {
 		return f, errors.New("a chat template needs the model's tokenizer files")
 	}
 	const marker = "PlateauContentMarker"
-	turn := "<｜begin▁of▁sentence｜><｜User｜>" + marker + "<｜Assistant｜><think>"
+	effort := ""
+	if cfg.Template == DeepSeekV4MaxTemplate {
+		if effort, err = maxEffort(cfg.ModelDir); err != nil {
+			return f, err
+		}
+	}
+	turn := "<｜begin▁of▁sentence｜>" + effort + "<｜User｜>" + marker + "<｜Assistant｜><think>"
 	if cfg.Template == TokenizerTemplate {
 		if turn, err = t.Chat([]tokenizer.Message{{Role: "user", Content: marker}}); err != nil {
 			return f, err
@@ -68,6 +81,27 @@ func newFrame(cfg Config, lexicon *Lexicon) (f frame, err error) {
 		f.before, f.after = before, after
 	}
 	return f, nil
+}
+
+// ErrNoEffortText means that a checkpoint lacks the file with DeepSeek-V4's instruction.
+var ErrNoEffortText = errors.New("has no encoding/encoding_dsv4.py with REASONING_EFFORT_MAX")
+
+var (
+	effortConstant = regexp.MustCompile(`(?ms)^REASONING_EFFORT_MAX\b[^=]*= \((.*?)^\)`)
+	stringLiteral  = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+)
+
+// maxEffort reads the instruction from the encoder that comes with the checkpoint, in a template's place.
+func maxEffort(modelDir string) (text string, err error) {
+	source, _ := os.ReadFile(filepath.Join(modelDir, "encoding", "encoding_dsv4.py")) // no file has no constant
+	constant := effortConstant.FindSubmatch(source)
+	if constant == nil {
+		return "", fmt.Errorf("%s %w", modelDir, ErrNoEffortText)
+	}
+	for _, literal := range stringLiteral.FindAll(constant[1], -1) {
+		text += gjson.ParseBytes(literal).Str
+	}
+	return text, nil
 }
 
 // drawnLength is how many tokens must be drawn for a prompt of the given length.

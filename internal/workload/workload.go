@@ -67,6 +67,8 @@ type Config struct {
 	Chat bool
 	// Template frames each prompt as a user's turn, and counts the frame in ISL.
 	Template Template
+	// ModelDir is the checkpoint, for a template that needs more than the tokenizer.
+	ModelDir string
 	// SpecialOnTop leaves out of ISL the special tokens, such as BOS, that a server adds to text.
 	SpecialOnTop bool
 	// InOrder takes a file's rows as they stand instead of shuffling them.

@@ -1,16 +1,13 @@
-// Package yamlfile reads YAML strictly into Go values, and collects every fault in a file with its
+// Package yamlfile reads YAML strictly into Go values, and collects every fault in all files with its
 // line, so that a user can mend them all at once.
 package yamlfile
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"slices"
-	"strings"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -22,32 +19,9 @@ const (
 	MaxDepth = 64
 )
 
-// File is a YAML document, with aliases and merges resolved, and the faults found in it so far.
-type File struct {
-	Path string
-	Root *yaml.Node
-
-	origins map[*yaml.Node]string // of nodes that came from elsewhere, such as a flag
-	places  map[any]place         // by pointer to the decoded field
-	faults  []fault
-	nodes   int
-}
-
-// place is where a decoded value stood.
-type place struct {
-	node   *yaml.Node
-	key    string // dotted, such as loads[0].isl
-	faulty bool
-}
-
-type fault struct {
-	origin  string
-	line    int
-	message string
-}
-
-// Read parses a file.
-func Read(path string) (*File, error) {
+// Read parses the documents of a file, with aliases and merges resolved. Its error is one that stops
+// all further checks of that file.
+func (r *Report) Read(path string) ([]*yaml.Node, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
@@ -57,31 +31,41 @@ func Read(path string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Parse(path, data)
+	return r.parse(origin{path: path}, data)
 }
 
-// Parse takes a file's content. Its error is one that stops all further checks.
-func Parse(path string, data []byte) (*File, error) {
-	if len(data) > MaxBytes {
-		return nil, fmt.Errorf("%s: larger than the limit of %d MiB", path, MaxBytes>>20)
+// ReadOne is Read for a file that must hold one document.
+func (r *Report) ReadOne(path string) (*yaml.Node, error) {
+	documents, err := r.Read(path)
+	if err != nil {
+		return nil, err
 	}
-	f := &File{Path: path, origins: map[*yaml.Node]string{}, places: map[any]place{}}
+	if len(documents) > 1 {
+		return nil, fmt.Errorf("%s: a second document starts here, and this file may hold only one", r.Where(documents[1]))
+	}
+	return documents[0], nil
+}
+
+func (r *Report) parse(from origin, data []byte) (roots []*yaml.Node, err error) {
+	if len(data) > MaxBytes {
+		return nil, fmt.Errorf("%s: larger than the limit of %d MiB", from.path, MaxBytes>>20)
+	}
+	resolver := resolver{Report: r, origin: r.addOrigin(from)}
 	for documents := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var document yaml.Node
 		switch err := documents.Decode(&document); {
-		case errors.Is(err, io.EOF) && f.Root == nil:
-			return nil, fmt.Errorf("%s:1: the file is empty", path)
+		case errors.Is(err, io.EOF) && len(roots) == 0:
+			return nil, fmt.Errorf("%s:1: the file is empty", from.path)
 		case errors.Is(err, io.EOF):
-			return f, nil
+			return roots, nil
 		case err != nil:
-			return nil, syntaxError(path, data, err)
-		case len(document.Content) == 0 || IsNull(document.Content[0]):
-		case f.Root != nil:
-			return nil, fmt.Errorf("%s:%d: a second document starts here, and a file holds only one", path, document.Line)
-		default:
-			if f.Root, err = f.resolve(document.Content[0], 0); err != nil {
+			return nil, syntaxError(from.path, data, err)
+		case len(document.Content) > 0 && !IsNull(document.Content[0]):
+			root, err := resolver.resolve(document.Content[0], 0)
+			if err != nil {
 				return nil, err
 			}
+			roots = append(roots, root)
 		}
 	}
 }
@@ -103,53 +87,63 @@ func syntaxError(path string, data []byte, err error) error {
 	return fmt.Errorf("%s:%d: not valid YAML: %s%s", path, line, problem.Message, hint)
 }
 
-// IsNull reports whether a node is absent or holds nothing.
-func IsNull(node *yaml.Node) bool {
-	return node == nil || node.Kind == yaml.ScalarNode && node.ShortTag() == "!!null"
+// resolver copies a parsed tree with each alias expanded and each merge applied as PyYAML does: a
+// map's own keys win over merged ones, and an earlier merged map wins over a later.
+type resolver struct {
+	*Report
+	origin, nodes int
 }
 
-// FaultAt records a fault at a node.
-func (f *File) FaultAt(node *yaml.Node, format string, args ...any) {
-	found := fault{origin: f.origins[node], message: fmt.Sprintf(format, args...)}
-	if found.origin == "" {
-		found.origin, found.line = f.Path, node.Line
+func (r *resolver) resolve(node *yaml.Node, depth int) (*yaml.Node, error) {
+	plain := &yaml.Node{Kind: node.Kind, Style: node.Style, Tag: node.Tag, Value: node.Value, Line: node.Line, Column: r.origin}
+	if r.nodes++; r.nodes > MaxNodes {
+		return nil, fmt.Errorf("%s: more than %d values once aliases are expanded", r.Where(plain), MaxNodes)
 	}
-	if !slices.Contains(f.faults[max(len(f.faults)-maxFaults, 0):], found) {
-		f.faults = append(f.faults, found)
+	if depth > MaxDepth {
+		return nil, fmt.Errorf("%s: nested more than %d deep, or an alias contains itself", r.Where(plain), MaxDepth)
 	}
+	if node.Kind == yaml.AliasNode {
+		return r.resolve(node.Alias, depth+1)
+	}
+	for _, child := range node.Content {
+		resolved, err := r.resolve(child, depth+1)
+		if err != nil {
+			return nil, err
+		}
+		plain.Content = append(plain.Content, resolved)
+	}
+	if plain.Kind == yaml.MappingNode {
+		r.applyMerges(plain)
+	}
+	return plain, nil
 }
 
-// Fault records a fault in a decoded value, given a pointer to it, unless it already has one.
-func (f *File) Fault(field any, format string, args ...any) {
-	at, known := f.places[field]
-	if !known {
-		at.node = f.Root
-	}
-	if !at.faulty {
-		f.FaultAt(at.node, "%s", strings.TrimPrefix(at.key+": ", ": ")+fmt.Sprintf(format, args...))
-	}
-	if at.faulty = true; known && at.node.Kind == yaml.ScalarNode {
-		f.places[field] = at
-	}
-}
-
-const maxFaults = 100
-
-// Err lists the faults in the order of the file, or is nil.
-func (f *File) Err() error {
-	slices.SortStableFunc(f.faults, func(a, b fault) int {
-		return cmp.Or(strings.Compare(a.origin, b.origin), a.line-b.line)
-	})
-	var errs []error
-	for i, found := range f.faults {
-		switch {
-		case i == maxFaults:
-			return errors.Join(append(errs, fmt.Errorf("and %d more", len(f.faults)-i))...)
-		case found.line == 0:
-			errs = append(errs, fmt.Errorf("%s: %s", found.origin, found.message))
+func (r *resolver) applyMerges(mapping *yaml.Node) {
+	var own, merged []*yaml.Node
+	seen := map[string]int{} // the index of a key's value in own
+	for key, value := range Pairs(mapping) {
+		switch first := seen[key.Value]; {
+		case key.ShortTag() == "!!merge" && value.Kind == yaml.SequenceNode:
+			merged = append(merged, value.Content...)
+		case key.ShortTag() == "!!merge":
+			merged = append(merged, value)
+		case first > 0:
+			r.repeats, own[first] = append(r.repeats, repeat{key, own[first-1].Line}), value
 		default:
-			errs = append(errs, fmt.Errorf("%s:%d: %s", found.origin, found.line, found.message))
+			own = append(own, key, value)
+			seen[key.Value] = len(own) - 1
 		}
 	}
-	return errors.Join(errs...)
+	mapping.Content = nil
+	for _, source := range merged {
+		if source.Kind != yaml.MappingNode {
+			r.FaultAt(source, "only maps can be merged with <<")
+		}
+		for key, value := range Pairs(source) {
+			if seen[key.Value] == 0 {
+				seen[key.Value], mapping.Content = -1, append(mapping.Content, key, value)
+			}
+		}
+	}
+	mapping.Content = append(mapping.Content, own...)
 }

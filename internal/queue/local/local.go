@@ -1,4 +1,4 @@
-// Package local runs jobs on this machine, one after another.
+// Package local runs jobs from this process, one after another.
 package local
 
 import (

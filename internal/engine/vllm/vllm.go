@@ -1,0 +1,107 @@
+// Package vllm starts `vllm serve`, aggregated, on one node or several. Flags are those of release 0.36.
+package vllm
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"plateau/internal/engine"
+	"plateau/internal/spec"
+)
+
+// Engine turns options into flags.
+var Engine = engine.Engine{Shape: shape, Worker: worker}
+
+const tpKey, ppKey, dpKey = "tensor_parallel_size", "pipeline_parallel_size", "data_parallel_size"
+
+var speller = engine.Speller{
+	Ours: []string{
+		"host", "port", "model", "served-model-name", "nnodes", "node-rank", "master-addr", "master-port", "headless",
+		"data-parallel-size-local", "data-parallel-start-rank", "data-parallel-address", "data-parallel-rpc-port",
+	},
+	Handled: []string{tpKey, ppKey, dpKey}, Negates: true,
+}
+
+// sizes are vLLM's degrees of parallelism. It spells attention DP over n ranks as DP n with TP 1.
+func sizes(s *spec.Spec, w *spec.Worker) (tp, pp, dp int) {
+	o := engine.Options{File: s.File, Root: w.Options}
+	if w.AttentionDP {
+		return max(o.Count(1, tpKey), 1), o.Size(&w.PP, ppKey), o.Size(&w.TP, dpKey)
+	}
+	return o.Size(&w.TP, tpKey), o.Size(&w.PP, ppKey), max(o.Count(1, dpKey), 1)
+}
+
+func shape(s *spec.Spec, w *spec.Worker) engine.Shape {
+	engine.RefuseKeys(s, &w.CP, &w.Nsys)
+	o := engine.Options{File: s.File, Root: w.Options}
+	tp, pp, dp := sizes(s, w)
+	if w.EP > 1 && w.EP != tp*dp {
+		s.File.Fault(&w.EP, "must be 1 or %d: vLLM spreads experts over all of a worker's TP and DP ranks", tp*dp)
+	}
+	const draftKey = "speculative_config.num_speculative_tokens"
+	_, longest := o.Find("max_model_len") // it may be 32k or auto, which is for vLLM to read
+	sh := engine.Shape{
+		GPUs: tp * pp * dp, DataRanks: dp, MaxBatch: o.Count(1, "max_num_seqs"), ChunkedPrefill: true, EP: max(w.EP, 1), Slots: w.EPLBSlots,
+		Draft: engine.Settle(o, &w.MTP, o.Count(0, draftKey), draftKey), StreamInterval: o.Count(1, "stream_interval"),
+	}
+	if longest != nil {
+		n, _ := strconv.Atoi(longest.Value)
+		sh.MaxSeqLen = max(n, 0)
+	}
+	return sh
+}
+
+func worker(w *engine.Instance) (processes []engine.Process) {
+	s, o := w.Spec, engine.Options{File: w.Spec.File, Root: w.Options}
+	tp, pp, dp := sizes(s, w.Worker)
+	common := []string{s.Model, "--tensor-parallel-size", strconv.Itoa(tp)}
+	add := func(wanted bool, args ...string) {
+		if wanted {
+			common = append(common, args...)
+		}
+	}
+	_, speculates := o.Find("speculative_config")
+	add(s.ServedModelName != "", "--served-model-name", s.ServedModelName)
+	add(pp > 1, "--pipeline-parallel-size", strconv.Itoa(pp))
+	add(dp > 1, "--data-parallel-size", strconv.Itoa(dp))
+	add(w.EP > 1, "--enable-expert-parallel")
+	add(w.MTP > 0 && speculates == nil, "--speculative-config", fmt.Sprintf(`{"method":"mtp","num_speculative_tokens":%d}`, w.MTP))
+	if w.EPLBSlots > 0 {
+		add(true, "--enable-eplb", "--eplb-config", fmt.Sprintf(`{"num_redundant_experts":%d}`, engine.RedundantExperts(s, w.Worker)))
+	}
+	common = append(common, speller.Flags(o)...)
+
+	for i := range w.Shares {
+		own := []string{"--host", w.Host(), "--port", engine.Port(w.Port)}
+		if i > 0 {
+			own = []string{"--headless"}
+		}
+		processes = append(processes, w.OnNode(i, []string{"vllm", "serve"}, slices.Concat(common, own, acrossNodes(w, i, tp*pp, dp))...))
+	}
+	if first := &processes[0]; len(w.Shares) > 1 {
+		first.OtherPorts = []int{w.SparePorts, w.SparePorts + 1}
+	}
+	if w.Env["VLLM_SERVER_DEV_MODE"] == "1" {
+		processes[0].CacheReset = "/reset_prefix_cache"
+	}
+	return processes
+}
+
+// acrossNodes are the flags by which a worker's i-th node finds the others.
+func acrossNodes(w *engine.Instance, i, replica, dp int) (args []string) {
+	nodes, local := len(w.Shares), len(w.Shares[0].GPUs)/replica
+	if nodes == 1 {
+		return nil
+	}
+	if dp > 1 {
+		args = []string{"--data-parallel-address", w.Host(), "--data-parallel-rpc-port", engine.Port(w.SparePorts + 1)}
+	}
+	if local*nodes != dp { // a replica spans nodes
+		return append(args, "--nnodes", strconv.Itoa(nodes), "--node-rank", strconv.Itoa(i), "--master-addr", w.Host(), "--master-port", engine.Port(w.SparePorts))
+	}
+	if args = append(args, "--data-parallel-size-local", strconv.Itoa(local)); i > 0 { // on the first node, a start rank would mean another kind of load balancing
+		args = append(args, "--data-parallel-start-rank", strconv.Itoa(i*local))
+	}
+	return args
+}
