@@ -10,6 +10,7 @@ referee's flag -tls is given without a file: the client finds the certificate in
 
 import json
 import os
+import re
 import resource
 import signal
 import ssl
@@ -68,6 +69,12 @@ def group_usage(group: int) -> tuple[float, float]:
     return cpu / TICK, pages * resource.getpagesize() / 2**20
 
 
+def high_water_mib(pid: int) -> float:
+    """The most that a process has had resident. Its rusage would start from the judge's own size."""
+    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) / 1024 if found else 0.0
+
+
 def watch(command: list[str], core: int, log: IO[str], env: dict[str, str], limit_s: float) -> Cost:
     client = subprocess.Popen(command, stdout=log, stderr=log, env=env, process_group=0, preexec_fn=on_core(core))
     samples, peak = [(time.time(), 0.0)], 0.0
@@ -75,10 +82,10 @@ def watch(command: list[str], core: int, log: IO[str], env: dict[str, str], limi
         pid, status, usage = os.wait4(client.pid, os.WNOHANG)
         if pid:
             total = max(usage.ru_utime + usage.ru_stime, samples[-1][1])
-            return Cost(os.waitstatus_to_exitcode(status), total, max(peak, usage.ru_maxrss / 1024), samples)
+            return Cost(os.waitstatus_to_exitcode(status), total, peak, samples)
         cpu, resident = group_usage(client.pid)
         samples.append((time.time(), max(cpu, samples[-1][1])))
-        peak = max(peak, resident)
+        peak = max(peak, resident, high_water_mib(client.pid))
         if samples[-1][0] - samples[0][0] > limit_s or resident > LIMIT_MIB:
             os.killpg(client.pid, signal.SIGKILL)
         time.sleep(0.1)

@@ -266,7 +266,8 @@ func (r *reply) chunk(payload []byte) []byte {
 	b := strconv.AppendInt(r.framed[:0], int64(len(payload)), 16)
 	b = append(b, "\r\n"...)
 	b = append(b, payload...)
-	r.framed = append(b, "\r\n"...)
+	b = append(b, "\r\n"...)
+	r.framed = b
 	return r.framed
 }
 
