@@ -28,6 +28,7 @@ func TestPitfallClientIsTheBottleneck(t *testing.T) {
 		c.Finish(c.PromptTokens(), c.MaxTokens())
 		c.Wait(200 * ms)
 		_ = process.Signal(syscall.SIGCONT)
+		c.Wait(200 * ms) // or the response's end joins that read, and makes it look fresh
 	})
 	process := start(t, "", append([]string{plateauBinary(t)}, benchArgs(mock.URL, "--json", "--max-concurrency=1", "--num-prompts=2")...)...)
 	client <- process.Process
