@@ -132,7 +132,7 @@ func RedundantExperts(s *spec.Spec, w *spec.Worker) int {
 // WriteFile renders a job's file, unless another worker of the group has, and returns its path.
 func WriteFile(s *spec.Spec, files map[string]string, name string, content func() *yaml.Node) string {
 	if _, written := files[name]; !written {
-		text, err := yamlfile.Text(cmp.Or(content(), yamlfile.Map()))
+		text, err := s.File.SharedText(cmp.Or(content(), yamlfile.Map()))
 		if files[name] = text; err != nil {
 			s.File.Fault(&s.Workers, "%s cannot be written: %v", name, err)
 		}

@@ -249,8 +249,10 @@ func decodeScalar(node *yaml.Node, into reflect.Value) error {
 	return nil
 }
 
+var numberSpelling = strings.NewReplacer("_", "", ".inf", "inf")
+
 func parseNumber(text string) (float64, error) {
-	number, err := strconv.ParseFloat(strings.NewReplacer("_", "", ".inf", "inf").Replace(text), 64)
+	number, err := strconv.ParseFloat(numberSpelling.Replace(text), 64)
 	if math.IsNaN(number) {
 		return 0, strconv.ErrSyntax
 	}

@@ -23,6 +23,7 @@ type Report struct {
 	origins          []origin
 	faults, warnings findings
 	repeats          []repeat
+	texts            map[string]string
 }
 
 type origin struct {

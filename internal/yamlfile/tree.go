@@ -1,7 +1,6 @@
 package yamlfile
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"iter"
@@ -208,37 +207,4 @@ func (o Override) apply(node *yaml.Node, keys []string) (_ *yaml.Node, err error
 		}
 	}
 	return &list, err
-}
-
-// Text writes trees as documents. A scalar keeps the spelling that it was read with, so PyYAML gives
-// it the value and type that it would have given the original.
-func Text(roots ...*yaml.Node) (string, error) {
-	var text bytes.Buffer
-	encoder := yaml.NewEncoder(&text)
-	encoder.SetIndent(2)
-	for _, root := range roots {
-		if err := encoder.Encode(blockAroundColons(root)); err != nil {
-			return "", err
-		}
-	}
-	err := encoder.Close()
-	return text.String(), err
-}
-
-// blockAroundColons takes a plain scalar with a colon out of brackets, where it would be written in
-// quotes: to PyYAML, 4:00:00 is a number. It returns the same node if nothing in it needs that.
-func blockAroundColons(node *yaml.Node) *yaml.Node {
-	result := node
-	for i, child := range node.Content {
-		block := blockAroundColons(child)
-		if block == child && (child.Kind != yaml.ScalarNode || child.Style != 0 || !strings.Contains(child.Value, ":")) {
-			continue
-		}
-		if result == node {
-			result = new(*node)
-			result.Style, result.Content = node.Style&^yaml.FlowStyle, slices.Clone(node.Content)
-		}
-		result.Content[i] = block
-	}
-	return result
 }
