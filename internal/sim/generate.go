@@ -54,8 +54,10 @@ func (s *Server) generate(w http.ResponseWriter, r *http.Request) {
 	var delivered atomic.Int64
 	news := make(chan struct{}, 1)
 	q.deliver = func(tokens int) {
-		delivered.Store(int64(tokens))
-		signal(news)
+		if request.Stream || tokens == q.maxTokens {
+			delivered.Store(int64(tokens))
+			signal(news)
+		}
 	}
 	s.submit(q)
 	defer q.abandoned.Store(true)
