@@ -166,6 +166,7 @@ func TestFaultsNameTheirLine(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                     ":1: the file is empty",
 		"just words":                           ":1: want keys with values",
+		"name:\u00a0a\nmodel: m":               "line 1 has a no-break space",
 		plain + "\tseed: 1":                    ":9: not valid YAML",
 		plain + "seed: caf\xe9\n":              ":9: not valid YAML",
 		plain + "---\nname: other":             ":10: model: is needed",

@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
+	"slices"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -70,6 +72,9 @@ func (r *Report) parse(from origin, data []byte) (roots []*yaml.Node, err error)
 	}
 }
 
+// noBreakAsSpace finds what text pasted from a page has in an indent or after a key.
+var noBreakAsSpace = regexp.MustCompile(`^ *(-|[^#:]*:)?\x{a0}`)
+
 // syntaxError does not quote the line, which may hold a secret.
 func syntaxError(path string, data []byte, err error) error {
 	problem, ok := errors.AsType[*yaml.LoadError](err)
@@ -81,6 +86,8 @@ func syntaxError(path string, data []byte, err error) error {
 		line, hint = 1+bytes.Count(data[:min(problem.Mark.Index, len(data))], []byte("\n")), ": save the file as UTF-8 text"
 	} else if lines := bytes.SplitN(data, []byte("\n"), line+1); len(lines) >= line && bytes.HasPrefix(bytes.TrimLeft(lines[line-1], " "), []byte("\t")) {
 		hint = ": indent with spaces, not tabs"
+	} else if at := slices.IndexFunc(lines[:min(line, len(lines))], noBreakAsSpace.Match); at >= 0 {
+		hint = fmt.Sprintf(": line %d has a no-break space where a plain one is needed", at+1)
 	} else if began := problem.ContextMark.Line; began > 0 && began != line {
 		hint = fmt.Sprintf(" (%s that starts on line %d)", problem.ContextMsg, began)
 	}
