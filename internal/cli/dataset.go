@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -69,9 +67,6 @@ func (a *app) dataset(ctx context.Context, b *benchserving.Bench, own *datasetFl
 		return errors.Join(write(buffered), buffered.Flush())
 	case own.force:
 		return store.Deliver(own.out, false, write)
-	}
-	if err := os.MkdirAll(filepath.Dir(own.out), 0o777); err != nil {
-		return err
 	}
 	if err = store.WriteOnce(own.out, write); errors.Is(err, store.ErrDiffers) {
 		return fmt.Errorf("%w; choose another name, or pass --force", err)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -125,7 +124,7 @@ func (a *app) announce(p *input.Result) error {
 
 // storePlan keeps the plan and each job's resolved spec in the run, with secrets masked.
 func (a *app) storePlan(run *store.Run, p *input.Result) error {
-	if err := store.Write(filepath.Join(run.Dir, "plan.json"), func(w io.Writer) error { return store.EncodeJSON(w, a.shown(p)) }); err != nil {
+	if err := store.WriteJSON(filepath.Join(run.Dir, "plan.json"), a.shown(p)); err != nil {
 		return err
 	}
 	for _, job := range p.Jobs {

@@ -6,7 +6,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 
 	"plateau/internal/spec"
 	"plateau/internal/store"
@@ -41,9 +40,6 @@ func (m *Meter) generate(ctx context.Context, t *spec.Traffic) error {
 	}
 	prompts, err := source.Draw(workload.Draw{Count: t.Generate.Rows})
 	if err != nil {
-		return err
-	}
-	if err := os.MkdirAll(filepath.Dir(t.DatasetPath), 0o777); err != nil {
 		return err
 	}
 	m.Display.Say("%s: generating %s", m.Job, t.DatasetPath)

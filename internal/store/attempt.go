@@ -47,7 +47,7 @@ func (a *Attempt) SavePoint(i int, point *result.Point, trace *result.Trace) err
 	}
 	return errors.Join(
 		Write(filepath.Join(dir, recordsFile), func(w io.Writer) error { return encodeTrace(w, trace) }),
-		writeJSON(filepath.Join(dir, pointFile), point),
+		WriteJSON(filepath.Join(dir, pointFile), point),
 	)
 }
 

@@ -70,7 +70,7 @@ func Create(dir string, command []string) (*Run, error) {
 		return nil, err
 	}
 	r := &Run{Dir: dir}
-	return r, errors.Join(writeJSON(filepath.Join(dir, manifestFile), manifest{result.Format, version.String(), time.Now(), command}), r.WriteResults(nil))
+	return r, errors.Join(WriteJSON(filepath.Join(dir, manifestFile), manifest{result.Format, version.String(), time.Now(), command}), r.WriteResults(nil))
 }
 
 // CreateUnder starts a run in a new directory, named by the time, under a parent.
@@ -113,7 +113,7 @@ func (r *Run) jobDir(job string) (string, error) {
 
 // WriteResults replaces results.json, the one file that is derived from the others.
 func (r *Run) WriteResults(points []result.Point) error {
-	return writeJSON(filepath.Join(r.Dir, resultsFile), result.Results{Format: result.Format, Points: append([]result.Point{}, points...)})
+	return WriteJSON(filepath.Join(r.Dir, resultsFile), result.Results{Format: result.Format, Points: append([]result.Point{}, points...)})
 }
 
 // Stored is a point on disk.

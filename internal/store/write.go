@@ -32,8 +32,11 @@ func WriteBytes(path string, content []byte) error {
 var ErrDiffers = errors.New("already exists with other content")
 
 // WriteOnce is Write that never replaces a file. Finding the same content there is a success, so any
-// number of processes can ask for one file at once, with no lock.
+// number of processes can ask for one file at once, with no lock. It makes the folder if need be.
 func WriteOnce(path string, content func(io.Writer) error) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
+	}
 	ours := sha256.New()
 	return writeAside(path, func(w io.Writer) error { return content(io.MultiWriter(w, ours)) }, func(aside *renameio.PendingFile) error {
 		if err := aside.Sync(); err != nil {
@@ -79,7 +82,8 @@ func writeAside(path string, content func(io.Writer) error, publish func(*rename
 	return publish(aside)
 }
 
-func writeJSON(path string, value any) error {
+// WriteJSON is Write for a value, as EncodeJSON spells it.
+func WriteJSON(path string, value any) error {
 	return Write(path, func(w io.Writer) error { return EncodeJSON(w, value) })
 }
 
