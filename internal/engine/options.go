@@ -139,3 +139,13 @@ func WriteFile(s *spec.Spec, files map[string]string, name string, content func(
 	}
 	return Dir + "/" + name
 }
+
+// Args is a command line being built.
+type Args []string
+
+// AddIf appends arguments if they are wanted.
+func (a *Args) AddIf(wanted bool, args ...string) {
+	if wanted {
+		*a = append(*a, args...)
+	}
+}

@@ -55,24 +55,19 @@ func worker(w *engine.Instance) (processes []engine.Process) {
 	s, o := w.Spec, engine.Options{File: w.Spec.File, Root: w.Options}
 	tp, pp := o.Size(&w.TP, tpKeys...), o.Size(&w.PP, ppKeys...)
 	// The address is given even on one node, since the ports that it would derive otherwise are not ours to deal.
-	common := []string{"--model-path", s.Model, "--tp-size", strconv.Itoa(tp), "--enable-metrics", "--dist-init-addr", w.Host() + ":" + engine.Port(w.SparePorts)}
-	add := func(wanted bool, args ...string) {
-		if wanted {
-			common = append(common, args...)
-		}
-	}
+	common := engine.Args{"--model-path", s.Model, "--tp-size", strconv.Itoa(tp), "--enable-metrics", "--dist-init-addr", w.Host() + ":" + engine.Port(w.SparePorts)}
 	_, speculates := o.Find("speculative_num_steps")
-	add(s.ServedModelName != "", "--served-model-name", s.ServedModelName)
-	add(pp > 1, "--pp-size", strconv.Itoa(pp))
-	add(w.Shape.EP > 1, "--ep-size", strconv.Itoa(w.Shape.EP))
-	add(w.AttentionDP, "--attn-dp-size", strconv.Itoa(tp))
-	add(w.MTP > 0 && speculates == nil, "--speculative-algorithm", "EAGLE", "--speculative-num-steps", strconv.Itoa(w.MTP),
+	common.AddIf(s.ServedModelName != "", "--served-model-name", s.ServedModelName)
+	common.AddIf(pp > 1, "--pp-size", strconv.Itoa(pp))
+	common.AddIf(w.Shape.EP > 1, "--ep-size", strconv.Itoa(w.Shape.EP))
+	common.AddIf(w.AttentionDP, "--attn-dp-size", strconv.Itoa(tp))
+	common.AddIf(w.MTP > 0 && speculates == nil, "--speculative-algorithm", "EAGLE", "--speculative-num-steps", strconv.Itoa(w.MTP),
 		"--speculative-eagle-topk", "1", "--speculative-num-draft-tokens", strconv.Itoa(w.MTP+1))
 	if w.EPLBSlots > 0 {
-		add(true, "--enable-eplb", "--ep-num-redundant-experts", strconv.Itoa(engine.RedundantExperts(s, w.Worker)))
+		common = append(common, "--enable-eplb", "--ep-num-redundant-experts", strconv.Itoa(engine.RedundantExperts(s, w.Worker)))
 	}
-	add(w.Role != spec.Server, "--disaggregation-mode", w.Role)
-	add(w.Role == spec.Prefill, "--disaggregation-bootstrap-port", engine.Port(bootstrapPort(w)))
+	common.AddIf(w.Role != spec.Server, "--disaggregation-mode", w.Role)
+	common.AddIf(w.Role == spec.Prefill, "--disaggregation-bootstrap-port", engine.Port(bootstrapPort(w)))
 	common = append(common, workerSpeller.Flags(o)...)
 
 	for i, share := range w.Shares {

@@ -55,20 +55,15 @@ func shape(s *spec.Spec, w *spec.Worker) engine.Shape {
 func worker(w *engine.Instance) (processes []engine.Process) {
 	s, o := w.Spec, engine.Options{File: w.Spec.File, Root: w.Options}
 	tp, pp, dp := sizes(s, w.Worker)
-	common := []string{s.Model, "--tensor-parallel-size", strconv.Itoa(tp)}
-	add := func(wanted bool, args ...string) {
-		if wanted {
-			common = append(common, args...)
-		}
-	}
+	common := engine.Args{s.Model, "--tensor-parallel-size", strconv.Itoa(tp)}
 	_, speculates := o.Find("speculative_config")
-	add(s.ServedModelName != "", "--served-model-name", s.ServedModelName)
-	add(pp > 1, "--pipeline-parallel-size", strconv.Itoa(pp))
-	add(dp > 1, "--data-parallel-size", strconv.Itoa(dp))
-	add(w.EP > 1, "--enable-expert-parallel")
-	add(w.MTP > 0 && speculates == nil, "--speculative-config", fmt.Sprintf(`{"method":"mtp","num_speculative_tokens":%d}`, w.MTP))
+	common.AddIf(s.ServedModelName != "", "--served-model-name", s.ServedModelName)
+	common.AddIf(pp > 1, "--pipeline-parallel-size", strconv.Itoa(pp))
+	common.AddIf(dp > 1, "--data-parallel-size", strconv.Itoa(dp))
+	common.AddIf(w.EP > 1, "--enable-expert-parallel")
+	common.AddIf(w.MTP > 0 && speculates == nil, "--speculative-config", fmt.Sprintf(`{"method":"mtp","num_speculative_tokens":%d}`, w.MTP))
 	if w.EPLBSlots > 0 {
-		add(true, "--enable-eplb", "--eplb-config", fmt.Sprintf(`{"num_redundant_experts":%d}`, engine.RedundantExperts(s, w.Worker)))
+		common = append(common, "--enable-eplb", "--eplb-config", fmt.Sprintf(`{"num_redundant_experts":%d}`, engine.RedundantExperts(s, w.Worker)))
 	}
 	common = append(common, speller.Flags(o)...)
 
