@@ -176,5 +176,5 @@ func savePoint(run *store.Run, outcome *measure.Outcome) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(attempt.SavePoint(0, &outcome.Point, outcome.Trace), run.WriteResults([]result.Point{outcome.Point}))
+	return errors.Join(attempt.SavePoint(0, &outcome.Point, outcome.Trace, outcome.Files), run.WriteResults([]result.Point{outcome.Point}))
 }

@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -25,9 +24,11 @@ import (
 
 // Exit statuses.
 const (
-	exitFailed   = 1
-	exitBadInput = 2
-	exitInvalid  = 3
+	exitFailed       = 1
+	exitBadInput     = 2
+	exitInvalid      = 3
+	exitRegression   = 4
+	exitInconclusive = 5
 )
 
 // exitError is an error with a status other than exitFailed.
@@ -56,14 +57,22 @@ func beforeStart(err error) error {
 
 // judge is the error for points of which some are invalid, or missing from the number planned.
 func judge(points []result.Point, planned int) error {
-	valid := len(slices.DeleteFunc(slices.Clone(points), func(p result.Point) bool { return !p.Verdict.Valid }))
-	switch invalid, missing := len(points)-valid, planned-len(points); {
+	invalid, missing := 0, planned
+	for _, p := range points {
+		if _, finishes := p.Planned(); finishes {
+			missing--
+		}
+		if !p.Verdict.Valid {
+			invalid++
+		}
+	}
+	switch {
 	case missing > 0:
 		return exitError{fmt.Errorf("%d of %d points are missing, and %d invalid", missing, planned, invalid), exitInvalid}
-	case invalid > 0 && planned == 1:
+	case invalid > 0 && len(points) == 1:
 		return exitError{errors.New("the point is invalid"), exitInvalid}
 	case invalid > 0:
-		return exitError{fmt.Errorf("%d of %d points are invalid", invalid, planned), exitInvalid}
+		return exitError{fmt.Errorf("%d of %d points are invalid", invalid, len(points)), exitInvalid}
 	}
 	return nil
 }
@@ -79,6 +88,9 @@ type app struct {
 	// unfolders rewrite the arguments of the commands that take them as argparse does.
 	unfolders map[string]func([]string) ([]string, error)
 }
+
+// moreCommands are added by the files that define them.
+var moreCommands []func(*app) *cobra.Command
 
 // Main runs a command line and returns its exit status.
 func Main(args []string, stdout, stderr io.Writer) int {
@@ -111,12 +123,15 @@ func (a *app) execute(ctx context.Context) error {
 		Long: `plateau starts an inference server, loads it, and scores it.
 
 Exit status: 0 done and valid, 1 something failed, 2 bad flags or a bad file,
-3 a point is invalid or missing.`,
+3 a point is invalid or missing, 4 a regression, 5 a drop that needs another run.`,
 		Example:      "  plateau init > quickstart.yaml && plateau run quickstart.yaml",
 		Version:      version.String(),
 		SilenceUsage: true, SilenceErrors: true,
 	}
 	root.AddCommand(a.initCommand(), a.planCommand(), a.runCommand(), a.benchCommand(), a.datasetCommand(), a.scoreCommand(), a.simCommand(), a.schemaCommand())
+	for _, command := range moreCommands {
+		root.AddCommand(command(a))
+	}
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	args := a.args

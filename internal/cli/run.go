@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,28 +40,38 @@ Every point is stored as it ends. Ctrl-C keeps what was measured.`,
 		RunE:    func(command *cobra.Command, paths []string) error { return a.run(command.Context(), paths, &flags) },
 	}
 	flags.declare(command)
-	command.Flags().StringVar(&flags.out, "out", "", "the run's directory, new or empty (default: runs/NAME-DATE-TIME)")
-	command.Flags().StringVar(&flags.on, "on", "local", "where to run: local, or slurm inside an allocation")
 	return command
 }
 
+func (f *runFlags) declare(command *cobra.Command) {
+	f.planFlags.declare(command)
+	command.Flags().StringVar(&f.out, "out", "", "the run's directory, new or empty (default: runs/NAME-DATE-TIME)")
+	command.Flags().StringVar(&f.on, "on", "local", "where to run: local, or slurm inside an allocation")
+}
+
 func (a *app) run(ctx context.Context, paths []string, flags *runFlags) error {
-	launcher, err := chooseLauncher(flags.on)
-	if err != nil {
-		return err
-	}
 	p, err := a.makePlan(paths, &flags.planFlags)
 	if err != nil {
 		return err
 	}
-	if err := a.announce(p); err != nil {
-		return badInput(err)
+	run, points, failure := a.carryOut(ctx, p, flags)
+	if run == nil {
+		return failure
 	}
-	if err := store.CheckVacant(flags.out); err != nil {
-		return badInput(err)
-	}
+	err = a.printPoints(points, flags.json)
+	a.display.Say("The run is in %s", run.Dir)
+	return cmp.Or(err, failure)
+}
 
-	var run *store.Run
+// carryOut runs a plan to its end. The error carries the exit status, and the run is nil if nothing was started.
+func (a *app) carryOut(ctx context.Context, p *input.Result, flags *runFlags) (run *store.Run, points []result.Point, err error) {
+	launcher, err := chooseLauncher(flags.on)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := errors.Join(a.announce(p), store.CheckVacant(flags.out)); err != nil {
+		return nil, nil, badInput(err)
+	}
 	shelf := &measure.Shelf{}
 	defer shelf.Close()
 	points, planned := []result.Point{}, 0
@@ -74,23 +85,17 @@ func (a *app) run(ctx context.Context, paths []string, flags *runFlags) error {
 		planned += len(p.Jobs[i].Loads)
 		jobs[i] = &supervise.Supervisor{Job: &p.Jobs[i], Launcher: launcher, Shelf: shelf, Secrets: &a.secrets, Display: a.display, Hurry: a.hurry, Measured: measured}
 		if err := jobs[i].Prepare(ctx); err != nil {
-			return beforeStart(fmt.Errorf("%s: %w", p.Jobs[i].ID, err))
+			return nil, nil, beforeStart(fmt.Errorf("%s: %w", p.Jobs[i].ID, err))
 		}
 	}
 	if run, err = a.createRun(flags.out, p.Jobs[0].ID); err != nil {
-		return err
+		return nil, nil, err
 	}
-	if err := errors.Join(a.storePlan(run, p), a.emit(p, paths, &flags.planFlags)); err != nil {
-		return err
+	if err := errors.Join(a.storePlan(run, p), a.emit(p, flags.Files, &flags.planFlags)); err != nil {
+		return nil, nil, err
 	}
-
-	failure := local.Run(ctx, run, jobs)
-	failure = errors.Join(failure, a.printPoints(points, flags.json))
-	a.display.Say("The run is in %s", run.Dir)
-	if failure != nil {
-		return failure
-	}
-	return judge(points, planned)
+	err = local.Run(ctx, run, jobs)
+	return run, points, cmp.Or(err, judge(points, planned))
 }
 
 func chooseLauncher(on string) (supervise.Launcher, error) {

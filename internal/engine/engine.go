@@ -37,6 +37,10 @@ type Engine struct {
 // Shape is what the planner needs to know of a group. A limit that is zero is not known.
 type Shape struct {
 	GPUs int
+	// TP, PP and CP are zero where they are the group's own keys.
+	TP, PP, CP int
+	// PerfectRouting is set when experts are chosen by a schedule, not by the model.
+	PerfectRouting bool
 	// DataRanks is the number of batches that a worker runs side by side. The limits are for each.
 	DataRanks           int
 	MaxBatch, MaxTokens int

@@ -54,6 +54,10 @@ type Config struct {
 	OpenLoop bool
 	// Stall is how long the server may stay silent.
 	Stall time.Duration
+	// LastSign, if set, is when the server last showed by other means that it is at work.
+	LastSign func() time.Time
+	// Ready, if set, is called when the connections are open. The clock starts when it returns.
+	Ready func(context.Context) error
 	// Limit bounds the whole load; zero is no bound.
 	Limit time.Duration
 	// AllOrNothing ends the load at its first failure, for a server that waits for every request.
@@ -130,6 +134,11 @@ func Run(ctx context.Context, cfg Config) (*result.Trace, error) {
 		defer debug.SetGCPercent(debug.SetGCPercent(frugalGCPercent))
 	}
 	runtime.GC() // now, instead of amid the first tokens
+	if cfg.Ready != nil {
+		if err := cfg.Ready(ctx); err != nil {
+			r.abort(err)
+		}
+	}
 	trace := &result.Trace{StartedAt: time.Now(), Clock: result.UserClock}
 	r.start = socket.Now()
 	finished := make(chan struct{})

@@ -3,18 +3,15 @@
 package measure
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"maps"
+	"io"
+	"iter"
 	"net/http"
 	"net/url"
 	"slices"
-	"time"
 
-	"plateau/internal/load"
-	"plateau/internal/openai"
 	"plateau/internal/plan"
 	"plateau/internal/progress"
 	"plateau/internal/result"
@@ -24,22 +21,13 @@ import (
 	"plateau/internal/workload"
 )
 
-const (
-	defaultStall = 2 * time.Minute
-	// stallPerToken is added to the default for a reply that is not streamed, and so is silent throughout.
-	stallPerToken = 250 * time.Millisecond
-	// gatedStall is the default behind a fill gate, where no token comes until every prompt is prefilled.
-	gatedStall = time.Hour
-	// coldStalls is how many stall times a probe or warm-up may take, since engines compile on first use.
-	coldStalls = 5
-)
-
 // Meter measures loads on one server.
 type Meter struct {
-	Job     string
-	Engine  string
-	GPUs    int
-	Client  spec.Client
+	Job    string
+	Engine string
+	GPUs   int
+	Client spec.Client
+	Setting
 	Secrets *secret.Set
 	Display *progress.Display
 	// Shelf may be shared with the meters of other jobs.
@@ -73,6 +61,8 @@ type Outcome struct {
 	Trace *result.Trace
 	// Timings is the server's /perf_metrics list, if it was asked for and there is one.
 	Timings []byte
+	// Files are stored beside the point, by name.
+	Files map[string]func(io.Writer) error
 }
 
 // Connect points the meter at a server. It sends nothing.
@@ -93,6 +83,17 @@ func (m *Meter) Connect(base *url.URL) {
 		}
 	}
 	m.Server = server.New(&url.URL{Scheme: base.Scheme, Host: base.Host, Path: base.Path}, header, m.Insecure)
+}
+
+// Each yields the points of a planned load as they are measured. An error is the last thing that it yields.
+func (m *Meter) Each(ctx context.Context, l *plan.Load) iter.Seq2[*Outcome, error] {
+	return func(yield func(*Outcome, error) bool) {
+		if l.Traffic.Gated() {
+			yield(m.measureGated(ctx, l))
+			return
+		}
+		yield(m.Measure(ctx, l))
+	}
 }
 
 // Measure warms up and measures one load. An error means that the load could not begin; anything that
@@ -120,9 +121,6 @@ func (m *Meter) Measure(ctx context.Context, l *plan.Load) (*Outcome, error) {
 			return m.finish(outcome, l, requests.timed), nil //nolint:nilerr // the cause is in the verdict
 		}
 		note("warmup_failed", "a warm-up request failed", firstFailure(warm))
-	}
-	if l.Traffic.Gated() {
-		notes = append(notes, result.Finding{Code: "behind_fill_gate", Message: "these are the client's figures, and include the wait for the batch to fill; step times are in the decode workers' logs"})
 	}
 	if m.CacheReset != "" {
 		note("cache_reset_failed", "the prefix cache was not reset", m.Server.ResetCache(ctx, m.CacheReset))
@@ -152,74 +150,6 @@ func (m *Meter) Measure(ctx context.Context, l *plan.Load) (*Outcome, error) {
 		outcome.Trace.Server = &report
 	}
 	return m.finish(outcome, l, requests.timed), nil
-}
-
-// purpose is why requests are sent.
-type purpose int
-
-const (
-	timed purpose = iota
-	warmingUp
-	probing
-)
-
-func (m *Meter) send(ctx context.Context, l *plan.Load, w *workload.Workload, why purpose) (*result.Trace, error) {
-	t := &l.Traffic
-	route := openai.CompletionsPath
-	if t.API == spec.Chat {
-		route = openai.ChatPath
-	}
-	target, err := m.Server.URL(cmp.Or(t.Endpoint, route))
-	if err != nil {
-		return nil, InputError{err}
-	}
-	cfg := load.Config{
-		Target:   load.Target{URL: target, Header: m.Server.Header, RequestIDPrefix: m.RequestIDPrefix, Insecure: m.Insecure},
-		Format:   m.format(t),
-		Requests: w.Requests, Count: w.Count, Prompts: w.Prompts, Concurrency: l.Concurrency,
-		Stall: m.stall(t, w), Limit: time.Duration(m.Client.Timeouts.Load), Progress: &load.Progress{},
-	}
-	if why == timed {
-		cfg.OpenLoop, cfg.KeepText, cfg.AllOrNothing = t.Schedule(l.Rate).OpenLoop(), m.KeepText, t.Gated()
-		defer m.Display.Follow(l.Name, w.Count, cfg.Progress)()
-	} else {
-		cfg.Stall, cfg.Target.RequestIDPrefix = coldStalls*cfg.Stall, ""
-	}
-	if why == warmingUp {
-		defer m.Display.Follow(l.Name+" (warm-up)", w.Count, cfg.Progress)()
-	}
-	m.Server.Release()
-	return load.Run(ctx, cfg)
-}
-
-func (m *Meter) servedName() string { return cmp.Or(m.Client.ServedModelName, m.Client.Model) }
-
-func (m *Meter) format(t *spec.Traffic) openai.Format {
-	f := openai.Format{
-		Models: t.Adapters, Chat: t.API == spec.Chat, ContentParts: t.ContentParts,
-		Stream: t.Stream, IgnoreEOS: t.IgnoreEOS, Extra: map[string]any{},
-	}
-	if len(f.Models) == 0 {
-		f.Models = []string{m.servedName()}
-	}
-	if t.Temperature != nil {
-		f.Extra["temperature"] = *t.Temperature
-	}
-	maps.Copy(f.Extra, t.ExtraBody)
-	return f
-}
-
-func (m *Meter) stall(t *spec.Traffic, w *workload.Workload) time.Duration {
-	if given := time.Duration(m.Client.Timeouts.Stall); t.Gated() {
-		return cmp.Or(given, gatedStall)
-	} else if given > 0 || t.Stream {
-		return cmp.Or(given, defaultStall)
-	}
-	longest := 0
-	for request := range w.Requests {
-		longest = max(longest, request.OutputTokens)
-	}
-	return defaultStall + time.Duration(longest)*stallPerToken
 }
 
 func firstFailure(trace *result.Trace) error {

@@ -2,7 +2,6 @@ package measure
 
 import (
 	"os"
-	"strings"
 
 	"plateau/internal/plan"
 	"plateau/internal/result"
@@ -30,13 +29,9 @@ func (m *Meter) finish(outcome *Outcome, l *plan.Load, w *workload.Workload) *Ou
 	}
 	m.hideSecrets(trace)
 
-	key := []string{m.Job, l.Name, form}
-	if trace.Simulated {
-		key = append(key, "simulated")
-	}
 	host, _ := os.Hostname() // provenance can do without
 	outcome.Point = result.Point{
-		Job: m.Job, Load: l.Name, Key: strings.Join(key, "/"), Simulated: trace.Simulated, Server: trace.Server,
+		Job: m.Job, Load: l.Name, Kind: result.KindServing, Labels: m.Labels, Deployment: m.Deployment, Server: trace.Server,
 		Workload: result.Workload{
 			Mode: t.Mode, Dataset: t.Dataset, API: t.API, PromptForm: form, Streaming: t.Stream,
 			ISL: workload.Range(t.ISL).String(), OSL: workload.Range(t.OSL).String(), PrefixLen: t.PrefixLen,
@@ -44,8 +39,15 @@ func (m *Meter) finish(outcome *Outcome, l *plan.Load, w *workload.Workload) *Ou
 		},
 		Provenance: result.Provenance{
 			Plateau: version.String(), Engine: m.Engine, Model: m.Client.Model, URL: m.Secrets.Hide(m.Server.Base.String()), Host: host,
-			Seed: m.Client.Seed, StartedAt: trace.StartedAt, Clock: trace.Clock, TokensCountedBy: score.CountedBy(trace),
+			Seed: m.Client.Seed, StartedAt: trace.StartedAt, Clock: trace.Clock, TokensCountedBy: score.CountedBy(trace), Origin: m.Origin,
 		},
+	}
+	outcome.Point.Qualify(form)
+	if trace.Simulated {
+		outcome.Point.Qualify(result.BasisSimulated)
+	}
+	if m.Deployment != nil && m.Deployment.PerfectRouting {
+		outcome.Point.Qualify(result.BasisPerfectRouting)
 	}
 	switch m.counter(t) {
 	case tokenizerFiles:

@@ -10,6 +10,7 @@ import (
 
 	"plateau/internal/engine"
 	"plateau/internal/engine/catalog"
+	"plateau/internal/result"
 	"plateau/internal/spec"
 )
 
@@ -39,6 +40,9 @@ type Job struct {
 	Gate int `json:"fill_gate,omitempty"`
 	// LinkWarmup is a number of small requests that connect every prefill rank to every decode rank.
 	LinkWarmup int `json:"link_warmup,omitempty"`
+
+	Labels     map[string]string `json:"labels,omitempty"`
+	Deployment result.Deployment `json:"deployment"`
 
 	Site spec.Site `json:"site"`
 	// Origins says which flag, or which line of which file, each fact of the site came from.
@@ -152,21 +156,17 @@ func byServerStart(loads []Load) (groups [][]Load) {
 func (p *planner) job(id string, loads []Load) Job {
 	job := Job{
 		ID: id, Mode: loads[0].Traffic.Mode, Engine: p.Spec.Engine, Site: p.Site, Origins: p.Site.Origins(p.File),
-		Client: p.Client, Loads: loads, Files: map[string]string{}, Dir: p.Dir,
+		Client: p.Client, Loads: loads, Files: map[string]string{}, Dir: p.Dir, Labels: p.Labels,
 	}
 	job.Client.ServerCounts = p.engine.OwnTokenizer
 	if job.Mode == spec.EndToEnd && p.Workers.Server != nil {
 		job.Mode = Aggregated
 	}
-	if p.rehearsing {
-		p.shorten(&job)
-	}
-	if loads[0].Traffic.Gated() {
-		job.Gate = min(loads[0].Concurrency/p.Workers.Decode.Count, p.capacity())
-	}
+	p.shapeLoads(&job)
 	workers := p.workers(&job)
 	if p.place(&job, workers) {
 		p.addProcesses(&job, workers)
+		job.Deployment = describe(&job, workers)
 	}
 	if !p.rehearsing {
 		job.CannotRun = p.CannotRun

@@ -13,8 +13,9 @@ type Trace struct {
 	EndedEarly *Finding      `json:"ended_early,omitempty"`
 	Server     *ServerReport `json:"server,omitempty"`
 	// Notes are warnings from around the load, such as a cache reset that failed.
-	Notes   []Finding `json:"notes,omitempty"`
-	Records []Record  `json:"-"`
+	Notes   []Finding  `json:"notes,omitempty"`
+	Steps   *StepTerms `json:"steps,omitempty"`
+	Records []Record   `json:"-"`
 }
 
 // Clocks that a trace can have been stamped by.

@@ -21,13 +21,11 @@ func (l *Load) Check(faults Faults) {
 	if l.Mode == CtxOnly {
 		l.OSL, l.Nominal.OSL = Fixed(1), 1
 	}
+	l.checkGated(faults)
 	l.checkRequest(faults)
 	l.checkPrompts(faults)
 	l.checkArrivals(faults)
 	l.checkCounts(faults)
-	if l.Gated() {
-		l.checkGated(faults)
-	}
 	Within(faults, &l.TokenTolerance, 0, workload.MaxTokens)
 	for i := range l.Percentiles {
 		Within(faults, &l.Percentiles[i], 0, 100)
@@ -100,19 +98,6 @@ func checkTemplate(faults Faults, name *string) {
 		*name = ""
 	}
 	OneOf(faults, name, "true", "false", string(workload.TokenizerTemplate), string(workload.DeepSeekV4Template), string(workload.DeepSeekV4MaxTemplate))
-}
-
-// checkGated refuses what would use up the fill gate, which opens once, or keep it from opening.
-func (l *Load) checkGated(faults Faults) {
-	switch {
-	case len(l.Concurrency) == 0:
-		faults.Fault(&l.Concurrency, "is needed: it sizes the fill gate")
-	case l.NumPrompts > 0 && l.NumPrompts < slices.Max(l.Concurrency):
-		faults.Fault(&l.NumPrompts, "is less than the concurrency, so the fill gate would never open")
-	}
-	if l.Warmup != nil && *l.Warmup > 0 {
-		faults.Fault(l.Warmup, "would use up the fill gate, which opens only once")
-	}
 }
 
 func (t *Traffic) checkSource(faults Faults, sized bool) {

@@ -38,17 +38,21 @@ func (a *Attempt) CreateLog(process string) (*os.File, error) {
 	return os.OpenFile(filepath.Join(a.Dir, process+".log"), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 }
 
-// SavePoint stores the job's i-th point with its records. On a full disk the point may still fit
-// where the records did not, so both are tried.
-func (a *Attempt) SavePoint(i int, point *result.Point, trace *result.Trace) error {
+// SavePoint stores the job's i-th point with its records and any other files. On a full disk the
+// point may still fit where the rest did not, so all are tried.
+func (a *Attempt) SavePoint(i int, point *result.Point, trace *result.Trace, files map[string]func(io.Writer) error) error {
 	dir := filepath.Join(a.Dir, "loads", fmt.Sprintf("%03d-%s", i+1, point.Load))
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}
-	return errors.Join(
-		Write(filepath.Join(dir, recordsFile), func(w io.Writer) error { return encodeTrace(w, trace) }),
-		WriteJSON(filepath.Join(dir, pointFile), point),
-	)
+	var errs []error
+	if trace != nil {
+		errs = append(errs, Write(filepath.Join(dir, recordsFile), func(w io.Writer) error { return encodeTrace(w, trace) }))
+	}
+	for name, content := range files {
+		errs = append(errs, Write(filepath.Join(dir, name), content))
+	}
+	return errors.Join(append(errs, WriteJSON(filepath.Join(dir, pointFile), point))...)
 }
 
 // encodeTrace writes JSON Lines: the trace, then one line for each record.
@@ -67,7 +71,7 @@ func encodeTrace(w io.Writer, trace *result.Trace) error {
 
 // Trace reads the raw records of a point.
 func (s *Stored) Trace() (*result.Trace, error) {
-	file, err := os.Open(filepath.Join(s.dir, recordsFile))
+	file, err := os.Open(filepath.Join(s.Dir, recordsFile))
 	if err != nil {
 		return nil, err
 	}

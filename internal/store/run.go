@@ -27,6 +27,8 @@ const (
 // Run is a run directory.
 type Run struct {
 	Dir string
+	// Command made the run. Its secrets are masked.
+	Command []string
 }
 
 type manifest struct {
@@ -69,7 +71,7 @@ func Create(dir string, command []string) (*Run, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	r := &Run{Dir: dir}
+	r := &Run{Dir: dir, Command: command}
 	return r, errors.Join(WriteJSON(filepath.Join(dir, manifestFile), manifest{result.Format, version.String(), time.Now(), command}), r.WriteResults(nil))
 }
 
@@ -94,7 +96,7 @@ func Open(dir string) (*Run, error) {
 	if m.Format != result.Format {
 		return nil, fmt.Errorf("%s has format %d, from plateau %s, and this plateau reads format %d", dir, m.Format, m.Plateau, result.Format)
 	}
-	return &Run{Dir: dir}, nil
+	return &Run{Dir: dir, Command: m.Command}, nil
 }
 
 // WriteSpec stores the spec that a job was planned from.
@@ -119,7 +121,8 @@ func (r *Run) WriteResults(points []result.Point) error {
 // Stored is a point on disk.
 type Stored struct {
 	result.Point
-	dir string
+	// Dir is its folder, two below its attempt's.
+	Dir string
 }
 
 // Points reads the run's points in the order in which they were measured.
@@ -131,13 +134,13 @@ func (r *Run) Points() ([]Stored, error) {
 	points := make([]Stored, len(paths))
 	for i, path := range paths {
 		path = filepath.Join(r.Dir, path)
-		points[i].dir = filepath.Dir(path)
+		points[i].Dir = filepath.Dir(path)
 		if err := readJSON(path, &points[i].Point); err != nil {
 			return nil, err
 		}
 	}
 	slices.SortStableFunc(points, func(a, b Stored) int {
-		return cmp.Or(a.Provenance.StartedAt.Compare(b.Provenance.StartedAt), cmp.Compare(a.dir, b.dir))
+		return cmp.Or(a.Provenance.StartedAt.Compare(b.Provenance.StartedAt), cmp.Compare(a.Dir, b.Dir))
 	})
 	return points, nil
 }

@@ -16,6 +16,7 @@ import (
 	"plateau/internal/result"
 	"plateau/internal/secret"
 	"plateau/internal/socket"
+	"plateau/internal/spec"
 	"plateau/internal/store"
 )
 
@@ -55,7 +56,8 @@ func (s *Supervisor) Prepare(ctx context.Context) error {
 	job := s.Job
 	s.meter = &measure.Meter{
 		Job: job.ID, Engine: job.Engine, GPUs: job.GPUsUsed, Client: job.Client, Secrets: s.Secrets, Display: s.Display,
-		Shelf: s.Shelf, Options: measure.Options{CacheReset: job.Front().CacheReset, Timings: true, Rehearsal: job.Rehearsal != nil},
+		Setting: measure.Setting{Labels: job.Labels, Deployment: &job.Deployment},
+		Shelf:   s.Shelf, Options: measure.Options{CacheReset: job.Front().CacheReset, Timings: true, Rehearsal: job.Rehearsal != nil},
 	}
 	for i := range job.Loads {
 		if err := socket.ReserveDescriptors(job.Loads[i].Streams()); err != nil {
@@ -74,6 +76,11 @@ func (s *Supervisor) Run(ctx context.Context, attempt *store.Attempt) error {
 	defer died(nil)
 	d, err := s.start(attempt, died)
 	if err == nil {
+		for _, m := range d.members {
+			if m.Port != 0 && m.Role != spec.Router {
+				s.meter.Logs = append(s.meter.Logs, measure.WorkerLog{Name: m.Name, Role: m.Role, Path: m.log.file.Name()})
+			}
+		}
 		s.meter.Connect(d.address(d.job.Front()))
 		err = s.serve(alive, d, attempt)
 	}
@@ -107,21 +114,24 @@ func (s *Supervisor) serve(ctx context.Context, d *deployment, attempt *store.At
 	}
 	s.Display.Say("%s: ready after %s", job.ID, time.Since(began).Round(10*time.Millisecond))
 
+	saved := 0
 	for i := range job.Loads {
 		l := &job.Loads[i]
-		outcome, err := s.meter.Measure(ctx, l)
-		if measure.IsInputError(err) {
-			return err
-		} else if err != nil {
-			return blame(ctx, "before "+l.Name, err)
-		}
-		if err := errors.Join(attempt.SavePoint(i, &outcome.Point, outcome.Trace), s.Measured(outcome.Point)); err != nil {
-			return err
-		}
-		// One bad load does not cost the others, if the server still generates.
-		if metrics := outcome.Point.Metrics; metrics["failed"]+metrics["unfinished"] > 0 {
-			if err := s.checkAlive(ctx, l, outcome.Trace); err != nil {
-				return blame(ctx, "during "+l.Name, err)
+		for outcome, err := range s.meter.Each(ctx, l) {
+			if measure.IsInputError(err) {
+				return err
+			} else if err != nil {
+				return blame(ctx, "before "+l.Name, err)
+			}
+			if err := errors.Join(attempt.SavePoint(saved, &outcome.Point, outcome.Trace, outcome.Files), s.Measured(outcome.Point)); err != nil {
+				return err
+			}
+			saved++
+			// One bad load does not cost the others, if the server still generates.
+			if metrics := outcome.Point.Metrics; metrics["failed"]+metrics["unfinished"] > 0 {
+				if err := s.checkAlive(ctx, l, outcome.Trace); err != nil {
+					return blame(ctx, "during "+l.Name, err)
+				}
 			}
 		}
 	}

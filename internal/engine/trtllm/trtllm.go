@@ -63,10 +63,11 @@ func shape(s *spec.Spec, w *spec.Worker) engine.Shape {
 }
 
 func readShape(o engine.Options, w *spec.Worker) engine.Shape {
-	tp := o.Size(&w.TP, tpKey)
+	tp, pp, cp := o.Size(&w.TP, tpKey), o.Size(&w.PP, ppKey), o.Size(&w.CP, cpKey)
 	sh := engine.Shape{
-		GPUs: cmp.Or(o.Count(0, "world_size"), tp*o.Size(&w.PP, ppKey)*o.Size(&w.CP, cpKey)), DataRanks: 1,
-		MaxBatch: o.Count(1, batchKey), MaxTokens: o.Count(1, tokensKey), MaxSeqLen: o.Count(0, "max_seq_len"),
+		GPUs: cmp.Or(o.Count(0, "world_size"), tp*pp*cp), TP: tp, PP: pp, CP: cp, DataRanks: 1,
+		PerfectRouting: w.Env["ENABLE_PERFECT_ROUTER"] == "1",
+		MaxBatch:       o.Count(1, batchKey), MaxTokens: o.Count(1, tokensKey), MaxSeqLen: o.Count(0, "max_seq_len"),
 		ChunkedPrefill: engine.Read[bool](o, "enable_chunked_prefill"), StreamInterval: o.Count(1, "stream_interval"),
 		Draft: engine.Settle(o, &w.MTP, o.Count(0, draftKeys...), draftKeys...),
 		EP:    max(engine.Settle(o, &w.EP, engine.Read[int](o, epKey), epKey), 1), // -1 leaves it to the engine

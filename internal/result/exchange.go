@@ -1,0 +1,4 @@
+package result
+
+// Exchange describes an all-to-all point.
+type Exchange struct{}
