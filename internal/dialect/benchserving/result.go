@@ -135,7 +135,7 @@ func (b *Bench) WriteResult(w io.Writer, p *result.Point, trace *result.Trace, n
 			o.set(s.key+"_"+l.name+"_ms", pythonFloat(m[s.key+"_"+l.metric]))
 		}
 	}
-	ours := map[string]any{"simulated": p.Simulated, "verdict": p.Verdict, "provenance": p.Provenance}
+	ours := map[string]any{"simulated": p.Simulated, "basis": p.Basis, "verdict": p.Verdict, "provenance": p.Provenance}
 	if b.Like == "" {
 		ours["workload"], ours["metrics"], ours["server"] = p.Workload, m, p.Server
 	}

@@ -1,0 +1,178 @@
+package benchserving
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"plateau/internal/dialect/record"
+	"plateau/internal/result"
+)
+
+// RecognizesResult tells a client's result JSON by its keys.
+func RecognizesResult(saved gjson.Result) bool {
+	return saved.Get("output_throughput").Exists() || saved.Get("request_throughput").Exists()
+}
+
+var (
+	figureKey = regexp.MustCompile(`^(duration|completed|total_(in|out)put_tokens|.*(throughput|goodput).*|.*_ms|max_output_tokens_per_s|max_concurrent_requests)$`)
+	// spentKey matches what names the case or is an outcome. Any other single value is the user's metadata.
+	spentKey = regexp.MustCompile(`^(backend|endpoint_type|label|model_id|request_rate|(max_)?concurrency|failed|rtfx|accept_length|total_.*|spec_decode_.*|.*_per_iter|.*_count)$`)
+	// renamed are the figures that plateau has other names for.
+	renamed = map[string]string{
+		"request_goodput:": "request_goodput", "total_throughput": "total_token_throughput", "accept_length": "acceptance_length",
+		"spec_decode_acceptance_length": "acceptance_length", "mean_avg_decoded_tokens_per_iter": "acceptance_length",
+	}
+)
+
+// ReadResult makes a point of a client's result JSON.
+func ReadResult(data []byte) ([]result.Point, error) {
+	p, saved := record.NewPoint(), gjson.Parse(string(data)).Map()
+	for key, value := range saved {
+		if err := readKey(&p, key, value); err != nil {
+			return nil, fmt.Errorf("%s: %w", key, err)
+		}
+	}
+	describeLoad(&p, saved)
+	if saved["tpot_unit"].Str == "decode_step" {
+		countSteps(&p, saved)
+	} else {
+		judgeSaved(&p, saved)
+	}
+	if ours := saved["plateau"]; ours.IsObject() {
+		if err := readOurs(&p, ours); err != nil {
+			return nil, fmt.Errorf("plateau: %w", err)
+		}
+	}
+	return []result.Point{p}, nil
+}
+
+func readKey(p *result.Point, key string, value gjson.Result) (err error) {
+	switch lower := strings.ToLower(key); {
+	case renamed[key] != "" || figureKey.MatchString(key):
+		return record.SetMetric(p, cmp.Or(renamed[key], key), value)
+	case value.Type == gjson.JSON || value.Type == gjson.Null || spentKey.MatchString(key):
+	case key == "date":
+		p.Provenance.StartedAt, err = record.ParseTime(value, dateLayout)
+	case slices.Contains([]string{"gpu", "gpu_type", "gpu_name", "hardware", "hw"}, lower):
+		p.Provenance.GPU = max(p.Provenance.GPU, value.String()) // the same choice, whatever the keys' order
+	case lower == "branch" || lower == "git_branch":
+		p.Labels[result.LabelBranch] = value.String()
+	case slices.Contains([]string{"commit", "git_commit", "commit_id", "git_sha"}, lower):
+		p.Labels[result.LabelCommit] = max(p.Labels[result.LabelCommit], value.String())
+	default:
+		record.SetSetting(p, key, value)
+	}
+	return err
+}
+
+func describeLoad(p *result.Point, saved map[string]gjson.Result) {
+	backend := cmp.Or(saved["backend"].Str, saved["endpoint_type"].Str)
+	p.Provenance.Model = saved["model_id"].Str
+	p.Job = joinNamed("-", record.ModelName(cmp.Or(p.Provenance.Model, "model")), backend, saved["label"].Str)
+	w := &p.Workload
+	w.Concurrency, w.Requests = int(saved["max_concurrency"].Int()), int(cmp.Or(saved["num_prompts"].Int(), saved["completed"].Int()))
+	if rate := saved["request_rate"].Float(); !math.IsInf(rate, 0) && !math.IsNaN(rate) {
+		w.Rate = rate
+	}
+	w.ISL, w.OSL = nominalLength(p.Metrics["total_input_tokens"]/p.Metrics["completed"]), nominalLength(p.Metrics["total_output_tokens"]/p.Metrics["completed"])
+	var parts []string
+	for _, part := range [][2]string{{"isl", w.ISL}, {"osl", w.OSL}, {"con", strconv.Itoa(w.Concurrency)}, {"rate", fmt.Sprintf("%g", w.Rate)}} {
+		if part[1] != "" && part[1] != "0" {
+			parts = append(parts, part[0]+part[1])
+		}
+	}
+	p.Load = cmp.Or(strings.Join(parts, "_"), "all")
+	p.Qualify()
+}
+
+func joinNamed(separator string, names ...string) string {
+	return strings.Join(slices.DeleteFunc(names, func(name string) bool { return name == "" }), separator)
+}
+
+// nominalLength rounds a mean length to the one that was probably asked for. The file records no
+// lengths, and a mean that wavers from run to run must not rename the load.
+func nominalLength(mean float64) string {
+	if !(mean >= 1 && mean < math.MaxInt32) {
+		return ""
+	}
+	nominal := math.Exp2(math.Round(math.Log2(mean)))
+	if math.Abs(mean/nominal-1) > 0.13 {
+		step := math.Pow(10, math.Floor(math.Log10(mean))-1)
+		if mean >= 30*step {
+			step *= 5
+		}
+		nominal = math.Round(mean/step) * step
+	}
+	return strconv.FormatFloat(nominal, 'f', 0, 64)
+}
+
+func judgeSaved(p *result.Point, saved map[string]gjson.Result) {
+	failed := saved["failed"].Int()
+	if completed := saved["completed"]; completed.Exists() {
+		failed = max(failed, int64(p.Workload.Requests)-completed.Int())
+	}
+	if failed > 0 {
+		record.Invalidate(p, "requests_failed", "%d of %d requests failed", failed, p.Workload.Requests)
+	}
+	for _, name := range []string{"output_throughput", "request_throughput"} {
+		if _, given := saved[name]; given && p.Metrics[name] == 0 {
+			record.Invalidate(p, "empty_output", "%s is %s", name, saved[name].Raw)
+			break
+		}
+	}
+	if tpot := p.Metrics["mean_tpot_ms"]; tpot > 0 {
+		p.Metrics["output_throughput_per_user"] = 1000 / tpot
+	}
+}
+
+// countSteps renames the figures of InferenceX's offline result, which books decode steps as tokens.
+func countSteps(p *result.Point, saved map[string]gjson.Result) {
+	p.Kind = result.KindGenOnly
+	steps := result.Metrics{}
+	for name, value := range p.Metrics {
+		if name == "output_throughput" {
+			name = "decode_step_throughput"
+		}
+		if name != "total_token_throughput" {
+			steps[strings.Replace(name, "tpot", "step_time", 1)] = value
+		}
+	}
+	if p.Metrics = steps; steps["decode_step_throughput"] == 0 {
+		record.Invalidate(p, "empty_output", "it has no decode steps")
+	}
+	p.Qualify(result.BasisDecodeSteps)
+	if saved["moe_routing"].Str == "perfect" {
+		p.Qualify(result.BasisPerfectRouting)
+	}
+	if strings.Contains(saved["iteration_log_source"].Str, "fallback") {
+		p.Qualify(result.BasisFallback)
+	}
+}
+
+// readOurs takes what plateau's own client adds to the file.
+func readOurs(p *result.Point, section gjson.Result) error {
+	ours := struct {
+		Simulated  bool              `json:"simulated"`
+		Basis      []string          `json:"basis"`
+		Verdict    *result.Verdict   `json:"verdict"`
+		Provenance result.Provenance `json:"provenance"`
+		Metrics    result.Metrics    `json:"metrics"`
+	}{Verdict: &p.Verdict, Provenance: p.Provenance, Metrics: p.Metrics}
+	if err := json.Unmarshal([]byte(section.Raw), &ours); err != nil {
+		return err
+	}
+	if p.Provenance = ours.Provenance; ours.Simulated {
+		p.Qualify(result.BasisSimulated)
+	}
+	// Other clients record no prompt form, and a series must outlast a change of client.
+	p.Qualify(slices.DeleteFunc(ours.Basis, func(word string) bool { return slices.Contains([]string{"ids", "text", "templated", "chat"}, word) })...)
+	return nil
+}
