@@ -32,7 +32,26 @@ type Load struct {
 	// SkipRows is how many rows of the dataset earlier loads of the job use.
 	SkipRows int          `json:"skip_rows,omitempty"`
 	Traffic  spec.Traffic `json:"traffic"`
+	// UntilStable is set when the data decide the length of the load. NumPrompts is then a bound, or zero.
+	UntilStable *UntilStable `json:"until_stable,omitempty"`
+	// Search is set when the load makes a point for each concurrency or rate that a search tries.
+	// Concurrency is then the most that it may try.
+	Search *Search `json:"search,omitempty"`
 }
+
+// UntilStable has the terms on which a load ends.
+type UntilStable struct {
+	Precision float64 `json:"precision"`
+}
+
+// Search has the terms of a search.
+type Search struct {
+	// SLO has upper limits by metric. Without any, the search is for the frontier.
+	SLO map[string]float64 `json:"slo,omitempty"`
+}
+
+// loads expands the spec's loads.
+func (p *planner) loads() []Load { return Loads(p.Spec.Loads) }
 
 // Loads expands checked loads into one for each point, with distinct names.
 func Loads(loads []spec.Load) (points []Load) {

@@ -1,7 +1,44 @@
 package result
 
-// Stability tells how a load that ran until it was stable ended.
-type Stability struct{}
+// Stability tells how a load that ran until it was stable ended. Its point's figures are those of the
+// measured requests, which follow the warm-up's.
+type Stability struct {
+	Stable bool `json:"stable"`
+	// Ended is one of the Ended codes.
+	Ended string `json:"ended"`
+	// Precision was asked for, and HalfWidth is the widest interval's. Both are shares of the figure.
+	Precision float64 `json:"precision"`
+	HalfWidth float64 `json:"half_width,omitempty"`
+
+	WarmupRequests   int `json:"warmup_requests"`
+	MeasuredRequests int `json:"measured_requests"`
+	// ElapsedS is the whole load's time, warm-up included.
+	ElapsedS float64 `json:"elapsed_s"`
+	// Summary says all this in a line.
+	Summary string `json:"summary"`
+}
+
+// Why a load that ran until it was stable ended.
+const (
+	EndedStable       = "stable"
+	EndedTimeLimit    = "time_limit"
+	EndedRequestLimit = "request_limit"
+	EndedOverloaded   = "overloaded"
+	EndedFailure      = "failure"
+)
+
+// Before a metric's name, these name the ends of its 95% interval. A point that was measured until
+// stable has them for output_throughput and mean_tpot_ms.
+const (
+	IntervalLow  = "ci95_low_"
+	IntervalHigh = "ci95_high_"
+)
+
+// Interval returns a metric's 95% interval, if it has one.
+func (m Metrics) Interval(name string) (low, high float64, known bool) {
+	low, known = m[IntervalLow+name]
+	return low, m[IntervalHigh+name], known
+}
 
 // Search marks a point as one step of a search.
 type Search struct {
@@ -9,6 +46,22 @@ type Search struct {
 	Load string `json:"load"`
 	// Last is set on the step that ends the search.
 	Last bool `json:"last,omitempty"`
+	// SLO has the limits that are searched for, by metric, and MeetsSLO whether this step kept them all.
+	SLO      map[string]float64 `json:"slo,omitempty"`
+	MeetsSLO *bool              `json:"meets_slo,omitempty"`
+	// Bracket and Summary are on the last step. Summary is the search's answer in a line.
+	Bracket *Bracket `json:"bracket,omitempty"`
+	Summary string   `json:"summary,omitempty"`
+}
+
+// Bracket is the answer to a search for limits.
+type Bracket struct {
+	// Of is "concurrency" or "request_rate".
+	Of string `json:"of"`
+	// Meets is the highest value that met the limits, and Misses the lowest above it that did not.
+	// Each is nil if there was none.
+	Meets  *float64 `json:"meets"`
+	Misses *float64 `json:"misses"`
 }
 
 // Planned names the load of the plan that a point belongs to, and tells whether the point finishes it.
