@@ -14,6 +14,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"plateau/internal/dialect/benchserving"
+	"plateau/internal/dialect/inferencex"
 	"plateau/internal/dialect/perfsanity"
 	"plateau/internal/result"
 	"plateau/internal/yamlfile"
@@ -32,6 +33,7 @@ var formats = []format{
 	{func(o gjson.Result) bool { return o.Get("format").Exists() && o.Get("points").Exists() }, readResults},
 	{func(o gjson.Result) bool { return o.Get("metrics").IsObject() && o.Get("verdict").IsObject() }, readPoint},
 	{perfsanity.Recognizes, perfsanity.Read},
+	{inferencex.RecognizesRow, inferencex.ReadRow},
 	{benchserving.RecognizesResult, benchserving.ReadResult},
 }
 
