@@ -135,7 +135,7 @@ func (a *app) storePlan(run *store.Run, p *input.Result) error {
 	for _, job := range p.Jobs {
 		text, err := yamlfile.Text(a.secrets.HideTree(p.Specs[job.ID]))
 		if err == nil {
-			err = run.WriteSpec(job.ID, []byte(text))
+			err = run.WriteJob(job.ID, nil, []byte(text))
 		}
 		if err != nil {
 			return err

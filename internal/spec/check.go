@@ -14,6 +14,7 @@ import (
 const (
 	MaxConcurrency = 1 << 20
 	MaxPoints      = 10_000
+	maxClients     = 256
 	maxGPUs        = 1 << 16
 	maxVocabSize   = 1 << 22
 	maxNameBytes   = 200
@@ -60,6 +61,7 @@ func (c *Client) Check(faults Faults) {
 	if c.Model == "" {
 		faults.Fault(&c.Model, "is needed: the model's name or path")
 	}
+	Within(faults, &c.Clients, 0, maxClients)
 	Within(faults, &c.VocabSize, 2, maxVocabSize)
 	if controlChars.MatchString(c.APIKey) {
 		faults.Fault(&c.APIKey, "has a line break or another control character")

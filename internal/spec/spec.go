@@ -61,7 +61,9 @@ type Client struct {
 	APIKey       string            `json:"api_key,omitempty" yaml:"api_key"`
 	Headers      map[string]string `json:"headers,omitempty" yaml:"headers"`
 	Seed         int64             `json:"seed" yaml:"seed"`
-	Timeouts     Timeouts          `json:"timeouts" yaml:"timeouts"`
+	// Clients is the number of processes, on as many nodes, that share each load. Zero is one.
+	Clients  int      `json:"clients,omitempty" yaml:"clients"`
+	Timeouts Timeouts `json:"timeouts" yaml:"timeouts"`
 }
 
 // ServerTokenizer is the tokenizer's name for counting through the server's /tokenize.

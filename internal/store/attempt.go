@@ -5,32 +5,66 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/klauspost/compress/zstd"
 
 	"plateau/internal/result"
 )
 
+const attemptPrefix = "attempt-"
+
 // Attempt is the folder of one try at a job.
 type Attempt struct {
 	Dir string
+	// Number counts from 1.
+	Number int
+
+	run *Run
+}
+
+func (r *Run) attempt(job string, n int) *Attempt {
+	return &Attempt{Dir: filepath.Join(r.jobDir(job), attemptPrefix+strconv.Itoa(n)), Number: n, run: r}
 }
 
 // NewAttempt makes the next folder for a job, and leaves the earlier ones as they are.
 func (r *Run) NewAttempt(job string) (*Attempt, error) {
-	parent, err := r.jobDir(job)
+	if err := os.MkdirAll(r.jobDir(job), 0o777); err != nil {
+		return nil, err
+	}
+	earlier, err := r.Attempts(job)
 	if err != nil {
 		return nil, err
 	}
-	for n := 1; ; n++ {
-		dir := filepath.Join(parent, fmt.Sprintf("attempt-%d", n))
-		if err := os.Mkdir(dir, 0o777); !errors.Is(err, fs.ErrExist) {
-			return &Attempt{Dir: dir}, err
+	n := 1
+	if len(earlier) > 0 {
+		n += earlier[len(earlier)-1].Number
+	}
+	attempt := r.attempt(job, n)
+	return attempt, os.Mkdir(attempt.Dir, 0o777)
+}
+
+// Attempts lists a job's, the first one first.
+func (r *Run) Attempts(job string) (attempts []*Attempt, err error) {
+	names, err := list(r.jobDir(job))
+	for _, name := range names {
+		if rest, is := strings.CutPrefix(name, attemptPrefix); is && number(rest) > 0 {
+			attempts = append(attempts, r.attempt(job, number(rest)))
 		}
 	}
+	slices.SortFunc(attempts, func(a, b *Attempt) int { return a.Number - b.Number })
+	return attempts, err
+}
+
+// number is the one that a name begins with, or zero.
+func number(name string) int {
+	digits, _, _ := strings.Cut(name, "-")
+	n, _ := strconv.Atoi(digits)
+	return n
 }
 
 // CreateLog makes the log of a process.
@@ -41,7 +75,7 @@ func (a *Attempt) CreateLog(process string) (*os.File, error) {
 // SavePoint stores the job's i-th point with its records and any other files. On a full disk the
 // point may still fit where the rest did not, so all are tried.
 func (a *Attempt) SavePoint(i int, point *result.Point, trace *result.Trace, files map[string]func(io.Writer) error) error {
-	dir := filepath.Join(a.Dir, "loads", fmt.Sprintf("%03d-%s", i+1, point.Load))
+	dir := filepath.Join(a.Dir, loadsFolder, fmt.Sprintf("%03d-%s", i+1, point.Load))
 	if err := os.MkdirAll(dir, 0o777); err != nil {
 		return err
 	}

@@ -3,14 +3,13 @@
 package store
 
 import (
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
+	"sync"
 	"time"
 
 	"plateau/internal/result"
@@ -20,6 +19,7 @@ import (
 const (
 	manifestFile = "run.json"
 	resultsFile  = "results.json"
+	loadsFolder  = "loads"
 	pointFile    = "point.json"
 	recordsFile  = "records.jsonl.zst"
 )
@@ -29,6 +29,8 @@ type Run struct {
 	Dir string
 	// Command made the run. Its secrets are masked.
 	Command []string
+
+	points sync.Map // those that have been read, by folder
 }
 
 type manifest struct {
@@ -96,53 +98,13 @@ func Open(dir string) (*Run, error) {
 	if m.Format != result.Format {
 		return nil, fmt.Errorf("%s has format %d, from plateau %s, and this plateau reads format %d", dir, m.Format, m.Plateau, result.Format)
 	}
-	return &Run{Dir: dir, Command: m.Command}, nil
+	dir, err := filepath.Abs(dir)
+	return &Run{Dir: dir, Command: m.Command}, err
 }
 
-// WriteSpec stores the spec that a job was planned from.
-func (r *Run) WriteSpec(job string, text []byte) error {
-	dir, err := r.jobDir(job)
-	if err != nil {
-		return err
-	}
-	return WriteBytes(filepath.Join(dir, "spec.yaml"), text)
-}
-
-func (r *Run) jobDir(job string) (string, error) {
-	dir := filepath.Join(r.Dir, "jobs", job)
-	return dir, os.MkdirAll(dir, 0o777)
-}
-
-// WriteResults replaces results.json, the one file that is derived from the others.
+// WriteResults replaces results.json, which is derived from the other files.
 func (r *Run) WriteResults(points []result.Point) error {
 	return WriteJSON(filepath.Join(r.Dir, resultsFile), result.Results{Format: result.Format, Points: append([]result.Point{}, points...)})
-}
-
-// Stored is a point on disk.
-type Stored struct {
-	result.Point
-	// Dir is its folder, two below its attempt's.
-	Dir string
-}
-
-// Points reads the run's points in the order in which they were measured.
-func (r *Run) Points() ([]Stored, error) {
-	paths, err := fs.Glob(os.DirFS(r.Dir), "jobs/*/attempt-*/loads/*/"+pointFile)
-	if err != nil {
-		return nil, err
-	}
-	points := make([]Stored, len(paths))
-	for i, path := range paths {
-		path = filepath.Join(r.Dir, path)
-		points[i].Dir = filepath.Dir(path)
-		if err := readJSON(path, &points[i].Point); err != nil {
-			return nil, err
-		}
-	}
-	slices.SortStableFunc(points, func(a, b Stored) int {
-		return cmp.Or(a.Provenance.StartedAt.Compare(b.Provenance.StartedAt), cmp.Compare(a.Dir, b.Dir))
-	})
-	return points, nil
 }
 
 func readJSON(path string, into any) error {
