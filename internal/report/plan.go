@@ -34,7 +34,7 @@ func Plan(w io.Writer, p *plan.Plan) {
 	if len(p.Jobs) > 1 {
 		rows = append(rows, []string{fmt.Sprintf("%d jobs", len(p.Jobs)), "", "", "", "", "", "", fmt.Sprintf("%.1f", total)})
 	}
-	writeTable(w, rows)
+	Table(w, rows)
 
 	for i := range p.Jobs {
 		job := &p.Jobs[i]
@@ -91,7 +91,7 @@ func writeDetails(w io.Writer, job *plan.Job) {
 			number(float64(l.Concurrency), absent), number(l.Rate, absent), strconv.Itoa(l.Warmup), number(float64(l.NumPrompts), "all"),
 		})
 	}
-	writeTable(w, rows)
+	Table(w, rows)
 }
 
 // placement puts neighbouring nodes with the same GPUs together, as in node1-4 GPUs 0,1,2,3.

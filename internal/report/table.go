@@ -1,72 +1,108 @@
-// Package report presents plans and points to people.
+// Package report presents plans and points to people at a terminal, and has the words and columns that
+// the page and the exports share.
 package report
 
 import (
 	"fmt"
 	"io"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
+	"plateau/internal/report/frontier"
 	"plateau/internal/result"
 )
 
-// column is a metric under a heading of two lines.
-type column struct{ heading, unit, metric string }
+// Notes that go under a table.
+const (
+	SimulatedNote = "These figures are simulated, and predict no hardware."
+	frontierNote  = "* on the frontier: no comparable point is better both per user and in throughput."
+)
 
-var columns = []column{
-	{"output", "tok/s", "output_throughput"},
-	{"per GPU", "tok/s", "output_throughput_per_gpu"},
-	{"per user", "tok/s", "output_throughput_per_user"},
-	{"goodput", "req/s", "request_goodput"},
-	{"TTFT", "mean ms", "mean_ttft_ms"},
-	{"TTFT", "p99 ms", "p99_ttft_ms"},
-	{"TPOT", "mean ms", "mean_tpot_ms"},
-	{"E2E", "mean ms", "mean_e2el_ms"},
-}
-
-// Points writes a table for each job, and under it the reasons and warnings of its points.
-func Points(w io.Writer, points []result.Point) {
-	for len(points) > 0 {
-		end := slices.IndexFunc(points, func(p result.Point) bool { return p.Job != points[0].Job })
-		if end < 0 {
-			end = len(points)
+// Points writes a table for each job, and under it the reasons and warnings of its points. Jobs of one
+// point each share a table. Sources, if given, says where each point came from.
+func Points(w io.Writer, points []result.Point, sources ...string) {
+	// A point alone in its series has beaten nothing.
+	rivals := slices.DeleteFunc(frontier.Split(points, sources), func(s frontier.Series) bool { return len(s.Members) == 1 })
+	marked, rows := frontier.Marks(points, rivals), make([]row, len(points))
+	named := slices.ContainsFunc(sources, func(source string) bool { return source != sources[0] })
+	for i := range points {
+		rows[i] = row{Point: &points[i], job: points[i].Job, marked: marked[i]}
+		if named {
+			rows[i].job = sources[i] + ": " + points[i].Job
 		}
-		writeJob(w, points[:end])
-		if points = points[end:]; len(points) > 0 {
+	}
+	var tables [][]row
+	for _, ofKind := range frontier.GroupBy(rows, func(r row) string { return r.Kind }) {
+		if jobs := frontier.GroupBy(ofKind, func(r row) string { return r.job }); len(jobs) < len(ofKind) {
+			tables = append(tables, jobs...)
+		} else {
+			tables = append(tables, ofKind)
+		}
+	}
+	for i, table := range tables {
+		if i > 0 {
 			fmt.Fprintln(w)
 		}
+		writePoints(w, table)
+	}
+	if slices.Contains(marked, true) {
+		fmt.Fprintln(w, frontierNote)
 	}
 }
 
-func writeJob(w io.Writer, points []result.Point) {
-	shown := slices.DeleteFunc(slices.Clone(columns), func(c column) bool {
-		return !slices.ContainsFunc(points, func(p result.Point) bool { return figure(p.Metrics, c.metric) != absent })
-	})
-	rows := [][]string{{points[0].Job, "requests"}, {"", "done"}}
-	for _, c := range shown {
-		rows[0], rows[1] = append(rows[0], c.heading), append(rows[1], c.unit)
+type row struct {
+	*result.Point
+	job    string
+	marked bool
+}
+
+func writePoints(w io.Writer, rows []row) {
+	var points []*result.Point
+	for _, r := range rows {
+		points = append(points, r.Point)
 	}
-	for _, p := range points {
-		row := []string{p.Load, fmt.Sprintf("%.0f/%d", p.Metrics["completed"], p.Workload.Requests)}
-		for _, c := range shown {
-			row = append(row, figure(p.Metrics, c.metric))
+	title, name := rows[0].job, func(r row) string { return r.Load }
+	if rows[len(rows)-1].job != title {
+		title, name = "", func(r row) string { return r.job + "/" + r.Load }
+	}
+	counted := rows[0].Kind == result.KindServing
+	cells, columns := [][]string{{title}, {""}}, Columns(points)
+	if counted {
+		cells = [][]string{{title, "requests"}, {"", "done"}}
+	}
+	for _, c := range columns {
+		cells[0], cells[1] = append(cells[0], c.Heading), append(cells[1], c.Unit)
+	}
+	for _, r := range rows {
+		line := []string{name(r)}
+		if counted {
+			line = append(line, requestsDone(r.Point))
 		}
-		rows = append(rows, append(row, Standing(&p)))
+		for _, c := range columns {
+			line = append(line, Figure(r.Metrics, c.Metric))
+		}
+		if line = append(line, Standing(r.Point)); r.marked {
+			line = append(line, "*")
+		}
+		cells = append(cells, line)
 	}
-	writeTable(w, rows)
-	for _, p := range points {
-		Findings(w, &p)
+	Table(w, cells)
+	for _, r := range rows {
+		writeFindings(w, name(r), &r.Verdict)
 	}
-	if slices.ContainsFunc(points, func(p result.Point) bool { return p.Simulated }) {
+	if slices.ContainsFunc(points, func(p *result.Point) bool { return p.Simulated }) {
 		fmt.Fprintln(w, SimulatedNote)
 	}
 }
 
-// SimulatedNote goes with every simulated figure.
-const SimulatedNote = "These figures are simulated, and predict no hardware."
+func requestsDone(p *result.Point) string {
+	if p.Workload.Requests == 0 {
+		return number(p.Metrics["completed"], absent)
+	}
+	return fmt.Sprintf("%.0f/%d", p.Metrics["completed"], p.Workload.Requests)
+}
 
 // Standing is a point's verdict in a word.
 func Standing(p *result.Point) string {
@@ -77,33 +113,37 @@ func Standing(p *result.Point) string {
 }
 
 // Findings writes why a point is invalid, and its warnings.
-func Findings(w io.Writer, p *result.Point) {
-	for _, reason := range p.Verdict.Reasons {
-		fmt.Fprintf(w, "%s: invalid (%s): %s\n", p.Load, reason.Code, reason.Message)
+func Findings(w io.Writer, p *result.Point) { writeFindings(w, p.Load, &p.Verdict) }
+
+func writeFindings(w io.Writer, name string, verdict *result.Verdict) {
+	for _, reason := range verdict.Reasons {
+		fmt.Fprintln(w, Printable(fmt.Sprintf("%s: invalid (%s): %s", name, reason.Code, reason.Message)))
 	}
-	for _, warning := range p.Verdict.Warnings {
-		fmt.Fprintf(w, "%s: warning (%s): %s\n", p.Load, warning.Code, warning.Message)
+	for _, warning := range verdict.Warnings {
+		fmt.Fprintln(w, Printable(fmt.Sprintf("%s: warning (%s): %s", name, warning.Code, warning.Message)))
 	}
 }
 
-// Summary is a point on one line.
+// Summary is a point on one line, with the first of its columns.
 func Summary(p *result.Point) string {
-	return fmt.Sprintf("%s: %s output tok/s, %s", p.Load, figure(p.Metrics, "output_throughput"), Standing(p))
-}
-
-const absent = "-"
-
-// figure keeps at least three significant digits.
-func figure(metrics result.Metrics, name string) string {
-	value, measured := metrics[name]
-	if !measured {
-		return absent
+	for _, c := range Columns([]*result.Point{p}) {
+		return fmt.Sprintf("%s: %s, %s", p.Load, frontier.Join(" ", Figure(p.Metrics, c.Metric), c.Heading, c.Unit), Standing(p))
 	}
-	return strconv.FormatFloat(value, 'f', int(min(max(2-math.Floor(math.Log10(value)), 0), 3)), 64)
+	return p.Load + ": " + Standing(p)
 }
 
-// writeTable aligns the first column to the left and the others to the right.
-func writeTable(w io.Writer, rows [][]string) {
+// Printable blanks the control characters by which a name or a server's message could steer a terminal.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) && r != '\n' {
+			return ' '
+		}
+		return r
+	}, text)
+}
+
+// Table aligns the first column to the left and the others to the right.
+func Table(w io.Writer, rows [][]string) {
 	var widths []int
 	for _, row := range rows {
 		widths = append(widths, make([]int, max(len(row)-len(widths), 0))...)
@@ -117,6 +157,6 @@ func writeTable(w io.Writer, rows [][]string) {
 		for i, cell := range row[1:] {
 			fmt.Fprintf(&line, "  %*s", widths[i+1], cell)
 		}
-		fmt.Fprintln(w, strings.TrimRight(line.String(), " "))
+		fmt.Fprintln(w, Printable(strings.TrimRight(line.String(), " ")))
 	}
 }
