@@ -56,6 +56,8 @@ type Config struct {
 	Stall time.Duration
 	// LastSign, if set, is when the server last showed by other means that it is at work.
 	LastSign func() time.Time
+	// SignedStall, if set, replaces a longer Stall once LastSign has shown work during this load.
+	SignedStall time.Duration
 	// Ready, if set, is called when the connections are open. The clock starts when it returns.
 	Ready func(context.Context) error
 	// Limit bounds the whole load; zero is no bound.
@@ -70,6 +72,8 @@ type Config struct {
 // Progress holds live counts.
 type Progress struct {
 	InFlight, Succeeded, Failed, OutputTokens atomic.Int64
+	// Heard changes whenever a token has arrived.
+	Heard atomic.Int64
 }
 
 // run is the state that a load's dispatcher, slots and watchdog share.

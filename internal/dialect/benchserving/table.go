@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"plateau/internal/report"
 	"plateau/internal/result"
 	"plateau/internal/score"
 )
@@ -110,7 +109,7 @@ func (b *Bench) WriteTable(w io.Writer, p *result.Point) {
 		t.ifMeasured("Acceptance length:", "acceptance_length")
 		t.ifMeasured("Client's send lag (ms):", "mean_send_lag_ms")
 		t.row("Clock:", p.Provenance.Clock)
-		t.row("Verdict:", report.Standing(p))
+		t.row("Verdict:", map[bool]string{true: "valid", false: "INVALID"}[p.Verdict.Valid])
 	}
 	t.heading("", "=")
 }
