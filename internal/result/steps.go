@@ -1,5 +1,13 @@
 package result
 
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
 // The rules by which iteration logs are scored, each named for the script whose numbers it gives.
 const (
 	RuleInferenceX    = "inferencex"
@@ -79,6 +87,20 @@ type Steps struct {
 	Context   *ContextSteps `json:"context,omitempty"`
 }
 
+// Summary says on one line what the figures rest on.
+func (s *Steps) Summary() string {
+	text := fmt.Sprintf("rule %s on %s (%s, cohort %s): kept %d of %d rows; dropped %s; lines skipped %d, stalls %d; acceptance length ",
+		s.Rule, cmp.Or(s.File, "no log"), s.Source, s.Cohort, s.Kept, s.Rows, s.DropSummary(), s.Skipped, s.Stalls)
+	if s.Acceptance.Length > 0 {
+		text += fmt.Sprintf("%.3g, ", s.Acceptance.Length)
+	}
+	text += strings.ReplaceAll(s.Acceptance.Source, "_", " ")
+	if c := s.Context; c != nil {
+		text += fmt.Sprintf("; %d context-only steps, median %.3g ms and %.0f tok/s a rank", c.Rows, c.MedianMs, c.RankThroughput)
+	}
+	return text
+}
+
 // Acceptance is the number of tokens that a request gains in a decode step.
 type Acceptance struct {
 	// Length is behind the point's token figures. It is zero where there are none.
@@ -110,6 +132,15 @@ type StepCounts struct {
 	FullBatch int            `json:"full_batch_rows"`
 	Kept      int            `json:"kept_rows"`
 	Dropped   map[string]int `json:"dropped_rows"`
+}
+
+// DropSummary lists how many rows were dropped for each reason.
+func (c StepCounts) DropSummary() string {
+	var parts []string
+	for _, why := range slices.Sorted(maps.Keys(c.Dropped)) {
+		parts = append(parts, fmt.Sprintf("%d %s", c.Dropped[why], why))
+	}
+	return cmp.Or(strings.Join(parts, ", "), "none")
 }
 
 // WorkerSteps is one decode worker's part in a point.
@@ -160,7 +191,7 @@ type StepTerms struct {
 
 // WorkerLogs names the files of one decode worker. Either may be missing.
 type WorkerLogs struct {
-	// Timed has the lines of the timed cohort, and Whole all lines from the worker's start.
+	// Timed has the lines of the timed cohort. Whole starts with the worker's first, and is what the fallback reads.
 	Timed    string `json:"timed,omitempty"`
 	Whole    string `json:"whole,omitempty"`
 	Boundary int    `json:"boundary_line,omitempty"`

@@ -1,0 +1,49 @@
+package iterlog
+
+import (
+	"bufio"
+	"bytes"
+	"compress/bzip2"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+	"github.com/ulikunitz/xz"
+)
+
+// Endings are those that compression adds to a log's name.
+var Endings = []string{".gz", ".zst", ".bz2", ".xz"}
+
+// Open opens a log, plain or compressed.
+func Open(path string) (io.ReadCloser, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	text, err := decompress(bufio.NewReader(file))
+	if err != nil {
+		file.Close()
+		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	return struct {
+		io.Reader
+		io.Closer
+	}{text, file}, nil
+}
+
+func decompress(file *bufio.Reader) (io.Reader, error) {
+	start, _ := file.Peek(6) // a shorter file is not compressed, and any other error comes again
+	switch {
+	case bytes.HasPrefix(start, []byte("\x1f\x8b")):
+		return gzip.NewReader(file)
+	case bytes.HasPrefix(start, []byte("\x28\xb5\x2f\xfd")):
+		return zstd.NewReader(file, zstd.WithDecoderConcurrency(1)) // which starts nothing that needs closing
+	case bytes.HasPrefix(start, []byte("BZh")):
+		return bzip2.NewReader(file), nil
+	case bytes.HasPrefix(start, []byte("\xfd7zXZ\x00")):
+		return xz.NewReader(file)
+	}
+	return file, nil
+}
