@@ -1,5 +1,5 @@
-// Package input makes one plan of all that a command line names: our specs and other tools' configs,
-// told apart by content, with cases, overrides and the site applied.
+// Package input makes one plan of all that a command line names: our specs, other tools' configs and
+// matrix rows, told apart by content, with cases, overrides and the site applied.
 package input
 
 import (
@@ -12,6 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"plateau/internal/dialect/inferencex"
 	"plateau/internal/dialect/trtconfig"
 	"plateau/internal/plan"
 	"plateau/internal/secret"
@@ -23,12 +24,14 @@ import (
 // Request is a command line's part in planning.
 type Request struct {
 	Files []string
-	// Cases are perf-sanity test ids, whose files are among Files or in ConfigDirs.
+	// Cases are perf-sanity test ids, whose files are among Files or in ConfigDirs. Those may hold
+	// the configs of matrix rows too.
 	Cases, ConfigDirs []string
 	// Jobs, if there are any, are the ids of the only jobs to keep.
 	Jobs      []string
 	Overrides []string
-	SiteFile  string
+	// SiteFile may be a folder, with a file for the runner of each matrix row.
+	SiteFile string
 	// SiteFlags has, by its key, each fact of the site that a flag gives.
 	SiteFlags map[string]SiteFlag
 	Model     string
@@ -54,7 +57,18 @@ type planning struct {
 	report    yamlfile.Report
 	secrets   *secret.Set
 	overrides []yamlfile.Override
-	site      *yaml.Node
+	sites     sites
+	// firstRow is the matrix row that the others must share their hardware with, if there is one site for all.
+	firstRow *inferencex.Row
+}
+
+// source is a file with what is laid over it.
+type source struct {
+	path string
+	site *yaml.Node
+	// At most one of these is set: what led to the file.
+	perfSanityCase *trtconfig.Case
+	row            *inferencex.Row
 }
 
 // Plan plans everything, and reports the faults of all files at once. It adds to the known secrets.
@@ -87,15 +101,8 @@ func (p *planning) readFlags() (err error) {
 		}
 		p.overrides = append(p.overrides, override)
 	}
-	if path := cmp.Or(p.SiteFile, os.Getenv("PLATEAU_SITE")); path != "" {
-		if p.site, err = p.report.ReadOne(path); err != nil {
-			return fmt.Errorf("the site file: %w", err)
-		}
-		p.report.Open(p.site).Decode(p.site, "", new(spec.Site))
-	}
-	for _, key := range slices.Sorted(maps.Keys(p.SiteFlags)) {
-		flag := p.SiteFlags[key]
-		p.site = yamlfile.With(p.site, p.report.FromFlag(flag.Name, flag.Value), key)
+	if err := p.readSites(); err != nil {
+		return err
 	}
 	return p.report.Err()
 }
@@ -119,23 +126,39 @@ func (p *planning) addCase(id string) error {
 }
 
 func (p *planning) addFile(path string, c *trtconfig.Case) error {
+	if path == "-" {
+		path = "/dev/stdin"
+	}
 	roots, err := p.report.Read(path)
 	for i := 0; i < len(roots) && err == nil; i++ {
-		var documents []*yaml.Node
-		overrides := p.overrides
-		switch root := roots[i]; {
-		case trtconfig.Recognizes(root):
-			documents, overrides, err = p.translate(root, c)
-		case c != nil:
-			err = fmt.Errorf("%s: --case needs a perf-sanity config; choose among a spec's jobs with --job", path)
-		default:
-			root, err = spec.Inherit(&p.report, root)
-			documents = []*yaml.Node{root}
+		if rows := inferencex.MatrixRows(roots[i]); rows != nil && c == nil {
+			err = p.addRows(rows, path)
+		} else if p.sites.folder != "" {
+			err = fmt.Errorf("%s: only a matrix row chooses among the sites in %s: name one of them with --site", path, p.sites.folder)
+		} else {
+			err = p.addRoot(roots[i], source{path: path, site: p.sites.single, perfSanityCase: c})
 		}
-		p.report.JudgeRepeats(p.report.FaultAt)
-		for j := 0; j < len(documents) && err == nil; j++ {
-			err = p.addDocument(documents[j], overrides, path)
-		}
+	}
+	return err
+}
+
+func (p *planning) addRoot(root *yaml.Node, from source) (err error) {
+	var documents []*yaml.Node
+	overrides := p.overrides
+	switch {
+	case trtconfig.Recognizes(root):
+		documents, overrides, err = p.translate(root, from.perfSanityCase)
+	case from.perfSanityCase != nil:
+		err = fmt.Errorf("%s: --case needs a perf-sanity config; choose among a spec's jobs with --job", from.path)
+	case root.Kind == yaml.SequenceNode && len(root.Content) == 0:
+		err = fmt.Errorf("%s: the list is empty, as a matrix is when no job passes its filters", p.report.Where(root))
+	default:
+		root, err = spec.Inherit(&p.report, root)
+		documents = []*yaml.Node{root}
+	}
+	p.report.JudgeRepeats(p.report.FaultAt)
+	for i := 0; i < len(documents) && err == nil; i++ {
+		err = p.addDocument(documents[i], overrides, from)
 	}
 	return err
 }
@@ -159,12 +182,15 @@ func (p *planning) translate(root *yaml.Node, c *trtconfig.Case) (documents []*y
 	return documents, ours, nil
 }
 
-func (p *planning) addDocument(document *yaml.Node, overrides []yamlfile.Override, path string) (err error) {
+func (p *planning) addDocument(document *yaml.Node, overrides []yamlfile.Override, from source) (err error) {
 	if document.Kind != yaml.MappingNode {
 		return fmt.Errorf("%s: want keys with values, as `plateau init` shows", p.report.Where(document))
 	}
-	if p.site != nil {
-		document = yamlfile.With(document, yamlfile.Merge(yamlfile.Lookup(document, "site"), p.site), "site")
+	if from.row != nil {
+		document = p.namedApart(from.row.Apply(document, from.site), from)
+	}
+	if from.site != nil {
+		document = yamlfile.With(document, yamlfile.Merge(yamlfile.Lookup(document, "site"), from.site), "site")
 	}
 	if p.Model != "" {
 		document = yamlfile.With(yamlfile.Without(document, "model_dir"), p.report.FromFlag("--model", p.Model), "model")
@@ -179,18 +205,21 @@ func (p *planning) addDocument(document *yaml.Node, overrides []yamlfile.Overrid
 	}
 	p.secrets.AddTree(document)
 	p.Documents = append(p.Documents, document)
-	for s, sound := range spec.Expand(&p.report, document, path) {
+	for s, sound := range spec.Expand(&p.report, document, from.path) {
 		for _, w := range s.Workers.All() {
 			p.secrets.AddVariables(w.Env) // an expression may have made one
 		}
 		for _, job := range plan.Make(s, sound, p.Options) {
+			if from.row != nil {
+				from.row.Check(s, &job.Deployment)
+			}
 			if other := p.Specs[job.ID]; other != nil {
 				p.report.FaultAt(s.File.NodeOf(&s.Name), "there is already a job named %q, from %s", job.ID, p.report.Where(other))
 			}
 			p.Specs[job.ID], p.Result.Jobs = s.File.Root, append(p.Result.Jobs, job)
 		}
 		if len(p.Result.Jobs) > spec.MaxSweep {
-			return fmt.Errorf("%s: more than the limit of %d jobs", path, spec.MaxSweep)
+			return fmt.Errorf("%s: more than the limit of %d jobs", from.path, spec.MaxSweep)
 		}
 	}
 	return nil

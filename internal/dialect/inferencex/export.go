@@ -68,13 +68,13 @@ type rowWriter struct {
 func (w *rowWriter) write() error {
 	topologyErr := w.findGroups()
 	isl, islErr := w.length(labelISL, w.Workload.ISL, "total_input_tokens")
-	osl, oslErr := w.length(labelOSL, w.nominalOSL(), "total_output_tokens")
+	osl, oslErr := w.outputLength()
 	if err := cmp.Or(topologyErr, w.refusal(), islErr, oslErr); err != nil {
 		return err
 	}
 	w.identity(isl, osl)
 	if w.Kind == result.KindGenOnly {
-		w.stepFields()
+		w.stepFields(osl)
 	} else if w.routing() != realRouting {
 		w.row.Set("moe_routing", w.routing())
 	}
@@ -162,10 +162,6 @@ func (w *rowWriter) flag(label string, otherwise bool) bool {
 }
 
 func (w *rowWriter) identity(isl, osl int) {
-	framework := w.Provenance.Engine
-	if framework == "trtllm" {
-		framework = "trt"
-	}
 	speculation := w.Labels[labelSpecDecoding]
 	if speculation == "" || speculation == offline {
 		if speculation = noSpeculation; w.draftTokens() > 0 {
@@ -175,7 +171,7 @@ func (w *rowWriter) identity(isl, osl int) {
 	w.row.Set(
 		"hw", w.label(labelHardware, ""), "conc", w.Workload.Concurrency, "image", w.label(labelImage, w.Provenance.Image),
 		"model", w.label(labelModel, w.Provenance.Model), "infmax_model_prefix", w.label(labelModelPrefix, ""),
-		"framework", w.label(labelFramework, framework), "precision", w.label(labelPrecision, ""),
+		"framework", w.label(labelFramework, frameworkOf(w.Provenance.Engine)), "precision", w.label(labelPrecision, ""),
 		"spec_decoding", speculation, "disagg", w.flag(labelDisagg, w.decode.Count > 0),
 	)
 	if w.inMainRevision() {

@@ -1,32 +1,109 @@
 package inferencex
 
 import (
+	"cmp"
+	"math"
+	"slices"
+	"strconv"
 	"strings"
 
 	"plateau/internal/result"
+	"plateau/internal/spec"
 )
 
-// stepRates have the same name in a point and in a row.
-var stepRates = []string{"decode_step_throughput_per_gen_gpu", "token_equivalent_output_throughput", "token_equivalent_output_throughput_per_gen_gpu"}
+const hostTimeBasis = "host-time"
 
-func (w *rowWriter) nominalOSL() string { return w.Workload.OSL }
+func (w *rowWriter) steps() *result.Steps { return cmp.Or(w.Steps, &result.Steps{}) }
 
-// stepFields are those of an offline row.
-func (w *rowWriter) stepFields() {
-	w.row.Set("engine_mode", offline, "moe_routing", w.routing(), "tpot_unit", "decode_step", "mtp", w.draftTokens())
-	for _, name := range stepRates {
-		if rate, known := w.Metrics[name]; known {
-			w.row.Set(name, rate)
+// outputLength is in decode steps for a gen-only point.
+func (w *rowWriter) outputLength() (int, error) {
+	if w.Kind != result.KindGenOnly {
+		return w.length(labelOSL, w.Workload.OSL, "total_output_tokens")
+	}
+	s := w.steps()
+	count := s.DecodeSteps
+	if perStep := cmp.Or(s.Acceptance.Planned, s.Acceptance.Length); count == 0 && s.TokenBudget > 0 && perStep > 0 {
+		count = 1 + int(math.Round(float64(s.TokenBudget-1)/perStep))
+	}
+	return w.length(labelOSL, strconv.Itoa(count), "")
+}
+
+// stepFields are those of an offline row. Its token figures rest on the assumed length beside them,
+// even where another was measured.
+func (w *rowWriter) stepFields(osl int) {
+	s := w.steps()
+	w.row.Set("engine_mode", offline, "moe_routing", w.routing(), "tpot_unit", "decode_step", "decode_steps", cmp.Or(s.DecodeSteps, osl))
+	w.setKnown("spec_tokens_per_step_observed", s.Acceptance.Measured)
+	w.row.Set("mtp", w.draftTokens())
+	if s.Source == "" { // it was not scored from a log
+		return
+	}
+	rate, gpus := w.Metrics["decode_step_throughput"], float64(gpusOf(cmp.Or(w.decode, w.front)))
+	tokens := rate * s.Acceptance.Planned
+	w.setKnown(
+		"measurement_boundary", "gen_iteration", "assumed_tokens_per_step", s.Acceptance.Planned, "timed_max_tokens", s.TokenBudget,
+		"raw_exact_batch_iteration_count", s.FullBatch, "retained_iteration_count", s.Kept, "decode_step_throughput_per_gen_gpu", rate/gpus,
+		"token_equivalent_output_throughput", tokens, "token_equivalent_output_throughput_per_gen_gpu", tokens/gpus,
+		labelSourceConfig, cmp.Or(w.Labels[labelSourceConfig], s.Config, w.Job+".yaml"), "iteration_log_source", s.Source, "iteration_log_file", s.File,
+	)
+	if s.Rule != result.RuleInferenceX {
+		w.setKnown("scoring_rule", s.Rule)
+	}
+	if slices.Contains(w.Basis, hostTimeBasis) {
+		w.row.Set("step_clock", result.HostTime)
+	}
+}
+
+// setKnown takes keys and values in turn, and leaves out those that are zero.
+func (w *rowWriter) setKnown(pairs ...any) {
+	for pair := range slices.Chunk(pairs, 2) {
+		if value := pair[1]; value != 0 && value != 0.0 && value != "" {
+			w.row.Set(pair...)
 		}
 	}
-	w.copyLabels(labelSourceConfig)
 }
 
 // steps reads an offline row, whose fields for tokens hold decode steps.
 func (r *rowReader) steps(rate, decodeGPUs float64) {
-	m := r.Metrics
-	m["decode_step_throughput"], m["decode_step_throughput_per_gen_gpu"] = rate, rate/decodeGPUs
-	if r.Qualify(result.BasisDecodeSteps); strings.Contains(r.text("iteration_log_source"), "fallback") {
-		r.Qualify(result.BasisFallback)
+	s := &result.Steps{
+		Rule: cmp.Or(r.text("scoring_rule"), result.RuleInferenceX), Source: r.text("iteration_log_source"), Cohort: result.CohortUnknown,
+		File: r.text("iteration_log_file"), Config: r.text(labelSourceConfig), Clock: cmp.Or(r.text("step_clock"), result.DeviceTime),
+		DecodeSteps: r.count("decode_steps"), TokenBudget: r.count("timed_max_tokens"), Acceptance: r.acceptance(),
+		StepCounts: result.StepCounts{FullBatch: r.count("raw_exact_batch_iteration_count"), Kept: r.count("retained_iteration_count")},
 	}
+	s.Rows, s.Dropped = s.FullBatch, map[string]int{result.DropOutlier: max(s.FullBatch-s.Kept, 0)}
+	tokens := rate * s.Acceptance.Length
+	for name, value := range map[string]float64{
+		"decode_step_throughput": rate, "decode_step_throughput_per_gen_gpu": rate / decodeGPUs, "acceptance_length": s.Acceptance.Length,
+		"token_equivalent_output_throughput": tokens, "token_equivalent_output_throughput_per_gen_gpu": tokens / decodeGPUs,
+		"token_equivalent_throughput_per_user": tokens / float64(max(r.Workload.Concurrency, 1)),
+	} {
+		if value > 0 {
+			r.Metrics[name] = value
+		}
+	}
+	if r.Steps = s; s.Source == result.SourceTimedSlice {
+		s.Cohort = result.CohortTimed
+	}
+	for word, holds := range map[string]bool{
+		result.BasisDecodeSteps: true, result.BasisFallback: strings.Contains(s.Source, "fallback"),
+		"rule-" + spec.SafeName(s.Rule): s.Rule != result.RuleInferenceX, hostTimeBasis: s.Clock == result.HostTime,
+	} {
+		if holds {
+			r.Qualify(word)
+		}
+	}
+}
+
+func (r *rowReader) acceptance() result.Acceptance {
+	a := result.Acceptance{Source: result.AcceptanceUnknown, Planned: r.number("assumed_tokens_per_step"), Measured: r.number("spec_tokens_per_step_observed")}
+	switch {
+	case r.text("spec_decoding") == noSpeculation:
+		a.Length, a.Source = 1, result.AcceptanceExact
+	case a.Measured > 0:
+		a.Length, a.Source = a.Measured, result.AcceptanceMeasured
+	case a.Planned > 0:
+		a.Length, a.Source, a.Assumed = a.Planned, result.AcceptanceAssumed, true
+	}
+	return a
 }
