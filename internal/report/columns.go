@@ -16,6 +16,9 @@ type Column struct {
 	Metric  string `json:"metric"`
 }
 
+// Kinds has a title for each kind of point.
+var Kinds = map[string]string{result.KindServing: "Serving", result.KindGenOnly: "Gen-only", result.KindA2A: "All-to-all", result.KindAccuracy: "Accuracy"}
+
 var columnsByKind = map[string][]Column{
 	result.KindServing: {
 		{"output", "tok/s", "output_throughput"},
@@ -29,11 +32,26 @@ var columnsByKind = map[string][]Column{
 	},
 	result.KindGenOnly: {
 		{"step", "mean ms", "mean_step_time_ms"},
+		{"step", "±95% ms", "ci95_step_time_ms"},
 		{"step", "p99 ms", "p99_step_time_ms"},
 		{"per gen GPU", "steps/s", "decode_step_throughput_per_gen_gpu"},
 		{"accepted", "tok/step", "acceptance_length"},
 		{"per gen GPU", "equiv tok/s", "token_equivalent_output_throughput_per_gen_gpu"},
 		{"per user", "equiv tok/s", "token_equivalent_throughput_per_user"},
+	},
+	result.KindA2A: {
+		{"dispatch", "mean µs", "dispatch_us"},
+		{"combine", "mean µs", "combine_us"},
+		{"round trip", "mean µs", "round_trip_us"},
+		{"round trip", "median µs", "median_round_trip_us"},
+		{"round trip", "p99 µs", "p99_round_trip_us"},
+		{"dispatch", "GB/s", "dispatch_gb_per_s"},
+		{"combine", "GB/s", "combine_gb_per_s"},
+		{"copy", "GB/s", "copy_gb_per_s"},
+	},
+	result.KindAccuracy: {
+		{"accuracy", "0 to 1", "accuracy"},
+		{"accuracy", "std error", "accuracy_stderr"},
 	},
 }
 

@@ -22,15 +22,14 @@ type Axis struct {
 // Plane is the choice of axes for one kind of point, the usual ones first: x is what one user gets, and
 // y what the hardware yields. Kinds share no plane, since a decode step is not a token.
 type Plane struct {
-	Kind  string `json:"kind"`
-	Title string `json:"title"`
-	X     []Axis `json:"x"`
-	Y     []Axis `json:"y"`
+	Kind string `json:"kind"`
+	X    []Axis `json:"x"`
+	Y    []Axis `json:"y"`
 }
 
 // Planes has the kinds of point that have a frontier.
 var Planes = []Plane{{
-	Kind: result.KindServing, Title: "Serving",
+	Kind: result.KindServing,
 	X: []Axis{
 		{Metric: "output_throughput_per_user", Title: "Tokens/s per user", Unit: "tok/s", Formula: "1000 ÷ mean TPOT in ms"},
 		{Metric: "mean_e2el_ms", Title: "Mean end-to-end latency", Unit: "ms", Formula: "mean of (last token − request sent)", Lower: true},
@@ -43,7 +42,7 @@ var Planes = []Plane{{
 		{Metric: "output_throughput", Title: "Output tokens/s in all", Unit: "tok/s", Formula: "output tokens ÷ duration"},
 	},
 }, {
-	Kind: result.KindGenOnly, Title: "Gen-only",
+	Kind: result.KindGenOnly,
 	X: []Axis{
 		{Metric: "token_equivalent_throughput_per_user", Title: "Token-equivalents/s per user", Unit: "tok/s", Formula: "acceptance length ÷ mean step time"},
 		{Metric: "mean_step_time_ms", Title: "Mean step time", Unit: "ms", Formula: "mean of the full-batch decode steps kept", Lower: true},

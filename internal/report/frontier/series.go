@@ -116,7 +116,10 @@ func contestOf(p *result.Point) Contest {
 	if p.Provenance.Model != "" {
 		c.Model = path.Base(p.Provenance.Model)
 	}
-	if w.ISL != "" || w.OSL != "" {
+	if p.Steps != nil && p.Steps.DecodeSteps > 0 {
+		// The same number of steps takes another output length at each depth of speculation.
+		c.Lengths = cmp.Or(w.ISL, "?") + " in, " + strconv.Itoa(p.Steps.DecodeSteps) + " steps"
+	} else if w.ISL != "" || w.OSL != "" {
 		c.Lengths = cmp.Or(w.ISL, "?") + " in, " + cmp.Or(w.OSL, "?") + " out"
 	}
 	if w.PrefixLen > 0 {

@@ -1,0 +1,103 @@
+package page
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/kballard/go-shellquote"
+	"github.com/klauspost/compress/gzip"
+	"golang.org/x/sync/errgroup"
+
+	"plateau/internal/result"
+	"plateau/internal/results"
+)
+
+// blockSize points are compressed together, and the page unpacks them when one is clicked.
+const blockSize = 64
+
+// detail is what a click on a point shows.
+type detail struct {
+	result.Point
+	Sketch   *result.Sketch `json:"sketch,omitempty"`
+	StepRows []stepRows     `json:"step_rows,omitempty"`
+	// Summaries say in a line each how the point was measured.
+	Summaries []string `json:"summaries,omitempty"`
+	Command   string   `json:"command,omitempty"`
+	// Unread is why the raw data is missing. It costs the point its curves, and the page nothing else.
+	Unread string `json:"unread,omitempty"`
+}
+
+func (r *Report) details() ([][]byte, error) {
+	commands := map[string][]string{}
+	for _, run := range r.Runs {
+		commands[filepath.Clean(run.Dir)] = run.Command
+	}
+	blocks := make([][]byte, (len(r.Points)+blockSize-1)/blockSize)
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for b := range blocks {
+		group.Go(func() (err error) {
+			var block []detail
+			for i := b * blockSize; i < min((b+1)*blockSize, len(r.Points)); i++ {
+				p := &r.Points[i]
+				block = append(block, detailOf(p, commands[filepath.Clean(p.Source)], shareOf(len(r.Points))))
+			}
+			blocks[b], err = pack(block)
+			return err
+		})
+	}
+	return blocks, group.Wait()
+}
+
+func pack(block []detail) ([]byte, error) {
+	var packed bytes.Buffer
+	compressor := gzip.NewWriter(&packed)
+	err := errors.Join(json.NewEncoder(compressor).Encode(block), compressor.Close())
+	return packed.Bytes(), err
+}
+
+func detailOf(p *results.Point, command []string, share int) detail {
+	d := detail{Point: p.Point, Command: repeating(command, p.Job), Summaries: summaries(&p.Point)}
+	d.Metrics = make(result.Metrics, len(p.Metrics))
+	for name, value := range p.Metrics {
+		d.Metrics[name] = rounded(value, figureDigits)
+	}
+	if p.Stored == nil {
+		return d
+	}
+	var err error
+	if p.Kind == result.KindGenOnly {
+		d.StepRows, err = stepRowsOf(p.Stored, share)
+	} else if d.Sketch, err = p.Stored.Sketch(); err == nil && d.Sketch != nil {
+		coarsen(d.Sketch, share)
+	}
+	if err != nil {
+		d.Sketch, d.Unread = nil, strings.ReplaceAll(err.Error(), p.Stored.Dir+string(filepath.Separator), "")
+	}
+	return d
+}
+
+func summaries(p *result.Point) []string { return nil }
+
+// repeating is a run's command, narrowed to one job and without the folders that it has already filled.
+func repeating(command []string, job string) string {
+	narrows := len(command) > 1 && command[1] == "run"
+	var kept []string
+	for i := 0; i < len(command); i++ {
+		flag, _, hasValue := strings.Cut(command[i], "=")
+		if !slices.Contains([]string{"--out", "--emit"}, flag) && (flag != "--job" || !narrows) {
+			kept = append(kept, command[i])
+		} else if !hasValue {
+			i++
+		}
+	}
+	if narrows {
+		kept = append(kept, "--job", job)
+	}
+	return shellquote.Join(kept...)
+}

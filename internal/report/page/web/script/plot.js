@@ -1,0 +1,101 @@
+// The frontier's chart.
+import { axis, axisLabel, curve, ink, paletteColor, rule, rules, tooltip } from "./chart.js";
+import { manySources, pressureOf } from "./data.js";
+import { cautions } from "./detail.js";
+import { distinct, dotted, el, note, pairs, swatch, tick, whole } from "./dom.js";
+import { activeLimits, frontOf, inUnits, meets, membersOf, valueOn, view } from "./view.js";
+
+/** @import { Point, Series } from "./data.js" */
+/** @import { Answer, Scale, Trace } from "./view.js" */
+
+const symbols = ["circle", "diamond", "triangle", "rect"];
+const mostLabels = 60;
+
+/** @param {Trace} trace @param {Point} point @param {Scale[]} shown */
+const hover = (trace, point, shown) => [
+  el("div", {}, el("b", {}, swatch(paletteColor(trace.color)), point.job), note(dotted(pressureOf(point), !view.byJob && trace.name, manySources && point.source))),
+  point.topology && el("ul", {}, point.topology.map((line) => el("li", {}, line))),
+  pairs(shown.map((scale) => [scale.title, inUnits(valueOn(point, trace.series, scale), scale)])),
+  el("div", "row", cautions(point), note("Click for details")),
+];
+
+/** @param {Scale} scale @param {number} nameGap */
+function frontierAxis(scale, nameGap) {
+  const name = `${scale.title}${scale.unit === "ms" ? ", ms" : ""}`;
+  return axis(name, {
+    type: view.log ? "log" : "value",
+    nameGap,
+    nameTextStyle: { color: ink("text"), fontSize: 13, fontWeight: 600 },
+    axisLabel: axisLabel((value) => (scale.cost ? "$" : "") + tick(value)),
+    minorSplitLine: { show: view.log, lineStyle: { color: ink("grid"), opacity: 0.6 } },
+  });
+}
+
+/**
+ * @param {Trace[]} traces
+ * @param {Answer[]} winners
+ * @param {Scale} x
+ * @param {Scale} y
+ * @param {number} width
+ * @returns {import("./chart.js").Option}
+ */
+export function plot(traces, winners, x, y, width) {
+  const limits = activeLimits();
+  const labelled = width > 500 && traces.flatMap((trace) => trace.front).length <= mostLabels;
+  /** @param {Point} point @param {Series} series */
+  const place = (point, series) => [valueOn(point, series, x), valueOn(point, series, y)];
+
+  /** @param {Trace} trace @param {boolean} onFront @returns {import("echarts").ScatterSeriesOption} */
+  const dots = (trace, onFront) => ({
+    type: "scatter",
+    color: paletteColor(trace.color),
+    symbol: symbols[Math.floor(trace.color / 10) % symbols.length],
+    symbolSize: onFront ? 10 : 7,
+    z: onFront ? 4 : 3,
+    progressive: 0,
+    itemStyle: onFront ? { opacity: 1, borderColor: ink("card"), borderWidth: 1 } : { opacity: 0.45 },
+    label: { show: onFront && labelled, position: "top", distance: 6, fontSize: 11, color: ink("muted"), formatter: ({ name }) => name },
+    labelLayout: { hideOverlap: true },
+    data: (onFront ? trace.front : trace.points.filter((point) => !trace.front.includes(point))).map((point) => ({
+      name: point.rate ? `${tick(point.rate)}/s` : point.concurrency ? whole(point.concurrency) : "",
+      value: place(point, trace.series),
+      point: point.index,
+      trace: trace.color,
+      ...(!meets(point, limits) && { itemStyle: { opacity: onFront ? 0.35 : 0.15 } }),
+    })),
+  });
+
+  const lines = traces.map(({ name, front, series, color }) =>
+    curve(name, front.map((point) => place(point, series)), paletteColor(color), { silent: true, lineStyle: { width: 2, type: front[0]?.simulated ? [6, 4] : "solid" } }),
+  );
+  // Behind the deployments' own frontiers lies the one that they make together.
+  const together = distinct(view.byJob && view.hidden.size === 0 ? traces.map((trace) => trace.series) : []).map((series) =>
+    curve("", frontOf(membersOf(series), "on_series", x, y).map((point) => place(point, series)), ink("muted"), {
+      silent: true,
+      z: 1,
+      lineStyle: { width: 14, opacity: 0.14, cap: "round", join: "round" },
+    }),
+  );
+  const limit = limits.find(({ scale }) => scale.metric === x.metric)?.limit;
+  /** @type {import("echarts").ScatterSeriesOption} */
+  const rings = {
+    type: "scatter",
+    silent: true,
+    symbolSize: 20,
+    z: 5,
+    itemStyle: { color: "transparent", borderColor: ink("text"), borderWidth: 1.5, opacity: 1 },
+    data: winners.flatMap(({ best, trace }) => (best ? [place(best, trace.series)] : [])),
+    markLine: rules(limit === undefined ? [] : [rule({ xAxis: limit }, `${x.lower ? "at most" : "at least"} ${tick(limit)} ${x.unit}`, ink("muted"))]),
+  };
+  const simulated = traces.length > 0 && traces.every((trace) => trace.points[0].simulated);
+  return {
+    xAxis: { ...frontierAxis(x, 28), scale: !x.lower },
+    yAxis: { ...frontierAxis(y, 48), boundaryGap: [0, "4%"] },
+    graphic: simulated ? [{ type: "text", silent: true, left: "center", top: "42%", style: { text: "SIMULATED", fontSize: Math.min(width / 10, 64), fontWeight: 700, fill: ink("muted"), opacity: 0.1 } }] : [],
+    tooltip: tooltip("item", ({ data: mark }) => {
+      const trace = /** @type {Trace} */ (traces.find(({ color }) => color === mark.trace));
+      return hover(trace, /** @type {Point} */ (trace.points.find(({ index }) => index === mark.point)), [y, x]);
+    }),
+    series: [...together, ...lines, ...traces.flatMap((trace) => [dots(trace, false), dots(trace, true)]), rings],
+  };
+}
