@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"runtime/debug"
 	"strconv"
 
 	"github.com/spf13/cobra"
@@ -116,6 +117,7 @@ func (a *app) printMatrix(configs []string, runners string, query *inferencex.Qu
 	if err := query.Check(); err != nil {
 		return badInput(err)
 	}
+	defer debug.SetGCPercent(debug.SetGCPercent(800)) // nearly all that is allocated lives to the end
 	master, err := inferencex.ReadMaster(configs, runners)
 	if err != nil {
 		return badInput(err)
