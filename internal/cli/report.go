@@ -3,10 +3,14 @@ package cli
 import (
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"plateau/internal/report"
+	"plateau/internal/report/frontier"
 	"plateau/internal/report/page"
 	"plateau/internal/results"
 	"plateau/internal/store"
@@ -24,19 +28,62 @@ func (a *app) reportCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "report RESULT...",
 		Short: "Draw results on one HTML page",
-		Args:  cobra.MinimumNArgs(1),
-		RunE:  func(_ *cobra.Command, paths []string) error { return a.writeReport(paths, &flags) },
+		Long: `Draw runs and other tools' result files on one page, which opens from disk with no network: the
+frontier, the best point within a latency limit, and each point's details. Two runs are also compared.`,
+		Example: `  plateau report runs/before runs/after --out report.html
+  plateau report runs/nightly --history perf-history --out nightly.html`,
+		Args: cobra.MinimumNArgs(1),
+		RunE: func(_ *cobra.Command, paths []string) error { return a.writeReport(paths, &flags) },
 	}
 	command.Flags().StringVar(&flags.out, "out", page.File, "the page's file")
+	command.Flags().StringVar(&flags.title, "title", "", "the page's heading (default: the model's name)")
+	command.Flags().BoolVar(&flags.json, "json", false, "print each series' frontier as JSON instead of a table")
 	return command
 }
 
 func (a *app) writeReport(paths []string, flags *reportFlags) error {
-	set, err := results.Read(paths...)
+	set, err := readToPresent(paths, flags.out)
 	if err != nil {
 		return badInput(err)
 	}
 	r := &page.Report{Title: flags.title, Set: set}
-	_, _, _ = fmt.Sprint, os.Args, report.Table
-	return store.Deliver(flags.out, false, r.Write)
+	if err := a.deliver(flags.out, r.Write); err != nil || flags.out == "" {
+		return err
+	}
+	if flags.json {
+		err = store.EncodeJSON(a.stdout, map[string]any{"page": flags.out, "series": frontier.List(set.Plain(), set.SourceNames())})
+	} else {
+		report.Points(a.stdout, set.Plain(), set.SourceNames()...)
+	}
+	a.display.Say("The report of %s is in %s", report.Count(len(set.Points), "point"), flags.out)
+	return err
+}
+
+// readToPresent reads RESULTs, and refuses an output that would replace one of them or a run's own files.
+func readToPresent(paths []string, out string) (*results.Set, error) {
+	set, err := results.Read(paths...)
+	target, absent := os.Stat(out)
+	if err != nil || absent != nil {
+		return set, err
+	}
+	if target.IsDir() {
+		return nil, fmt.Errorf("--out: %s is a folder; name a file", out)
+	}
+	inputs := slices.Clone(paths)
+	for i := range set.Points {
+		inputs = append(inputs, set.Points[i].Source)
+	}
+	absolute, _ := filepath.Abs(out) // fails only without a working directory
+	for _, run := range set.Runs {
+		inputs = append(inputs, filepath.Join(run.Dir, "run.json"), filepath.Join(run.Dir, "plan.json"), filepath.Join(run.Dir, "results.json"))
+		if strings.HasPrefix(absolute, filepath.Join(run.Dir, "jobs")+string(filepath.Separator)) {
+			inputs = append(inputs, out)
+		}
+	}
+	for _, input := range slices.Compact(inputs) {
+		if info, err := os.Stat(input); err == nil && os.SameFile(info, target) {
+			return nil, fmt.Errorf("--out: %s is part of the results, and would be lost; name another file", out)
+		}
+	}
+	return set, nil
 }

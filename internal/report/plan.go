@@ -85,10 +85,17 @@ func writeDetails(w io.Writer, job *plan.Job) {
 	}
 	rows := [][]string{{"load", "dataset", "ISL", "OSL", "concurrency", "req/s", "warm-up", "requests"}}
 	for _, l := range job.Loads {
+		concurrency, rate, requests := number(float64(l.Concurrency), absent), number(l.Rate, absent), number(float64(l.NumPrompts), "all")
+		if l.Search != nil {
+			concurrency = "auto"
+		}
+		if l.UntilStable != nil {
+			requests = "until stable"
+		}
 		rows = append(rows, []string{
 			l.Name, l.Traffic.Dataset,
 			cmp.Or(workload.Range(l.Traffic.ISL).String(), number(float64(l.ISL), absent)), cmp.Or(workload.Range(l.Traffic.OSL).String(), number(float64(l.OSL), absent)),
-			number(float64(l.Concurrency), absent), number(l.Rate, absent), strconv.Itoa(l.Warmup), number(float64(l.NumPrompts), "all"),
+			concurrency, rate, strconv.Itoa(l.Warmup), requests,
 		})
 	}
 	Table(w, rows)

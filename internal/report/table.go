@@ -7,7 +7,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"unicode"
 	"unicode/utf8"
 
 	"plateau/internal/report/frontier"
@@ -75,6 +74,10 @@ func writePoints(w io.Writer, rows []row) {
 	for _, c := range columns {
 		cells[0], cells[1] = append(cells[0], c.Heading), append(cells[1], c.Unit)
 	}
+	settled := slices.ContainsFunc(points, func(p *result.Point) bool { return p.Stability != nil })
+	if settled {
+		cells[0], cells[1] = append(cells[0], "known", "ended"), append(cells[1], "to", "")
+	}
 	for _, r := range rows {
 		line := []string{name(r)}
 		if counted {
@@ -83,6 +86,9 @@ func writePoints(w io.Writer, rows []row) {
 		for _, c := range columns {
 			line = append(line, Figure(r.Metrics, c.Metric))
 		}
+		if settled {
+			line = append(line, stability(r.Stability)...)
+		}
 		if line = append(line, Standing(r.Point)); r.marked {
 			line = append(line, "*")
 		}
@@ -90,6 +96,9 @@ func writePoints(w io.Writer, rows []row) {
 	}
 	Table(w, cells)
 	for _, r := range rows {
+		for _, summary := range Summaries(r.Point) {
+			fmt.Fprintln(w, Printable(name(r)+": "+summary))
+		}
 		writeFindings(w, name(r), &r.Verdict)
 	}
 	if slices.ContainsFunc(points, func(p *result.Point) bool { return p.Simulated }) {
@@ -102,6 +111,30 @@ func requestsDone(p *result.Point) string {
 		return number(p.Metrics["completed"], absent)
 	}
 	return fmt.Sprintf("%.0f/%d", p.Metrics["completed"], p.Workload.Requests)
+}
+
+func stability(s *result.Stability) []string {
+	if s == nil {
+		return []string{absent, absent}
+	}
+	within := absent
+	if s.HalfWidth > 0 {
+		within = fmt.Sprintf("±%.1f%%", 100*s.HalfWidth)
+	}
+	return []string{within, strings.ReplaceAll(s.Ended, "_", " ")}
+}
+
+// Summaries say in a line each what a point's figures do not: how its logs were scored, and what its search found.
+func Summaries(p *result.Point) (lines []string) {
+	if p.Steps != nil && p.Steps.Rows > 0 {
+		lines = append(lines, p.Steps.Summary())
+	} else if p.Steps != nil && p.Steps.Acceptance.Assumed {
+		lines = append(lines, "the acceptance length is assumed")
+	}
+	if p.Search != nil && p.Search.Summary != "" {
+		lines = append(lines, p.Search.Summary)
+	}
+	return lines
 }
 
 // Standing is a point's verdict in a word.
@@ -130,16 +163,6 @@ func Summary(p *result.Point) string {
 		return fmt.Sprintf("%s: %s, %s", p.Load, frontier.Join(" ", Figure(p.Metrics, c.Metric), c.Heading, c.Unit), Standing(p))
 	}
 	return p.Load + ": " + Standing(p)
-}
-
-// Printable blanks the control characters by which a name or a server's message could steer a terminal.
-func Printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' {
-			return ' '
-		}
-		return r
-	}, text)
 }
 
 // Table aligns the first column to the left and the others to the right.

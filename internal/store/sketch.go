@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"os"
 	"path/filepath"
 
 	"plateau/internal/result"
@@ -25,11 +26,18 @@ func (s *Stored) Sketch() (*result.Sketch, error) {
 	if err := readJSON(filepath.Join(s.Dir, sketchFile), sketch); !errors.Is(err, fs.ErrNotExist) {
 		return sketch, err
 	}
-	trace, err := s.Trace()
-	if errors.Is(err, fs.ErrNotExist) {
+	if !s.HasRecords() {
 		return nil, nil
-	} else if err != nil {
+	}
+	trace, err := s.Trace()
+	if err != nil {
 		return nil, err
 	}
 	return score.Sketch(trace), nil
+}
+
+// HasRecords reports whether the point's requests were kept. An all-to-all or an accuracy point has none.
+func (s *Stored) HasRecords() bool {
+	_, err := os.Stat(filepath.Join(s.Dir, recordsFile))
+	return !errors.Is(err, fs.ErrNotExist)
 }

@@ -48,3 +48,36 @@ func Marks(points []result.Point, all []Series) []bool {
 	}
 	return marks
 }
+
+// Listing is a series with its frontier, for programs.
+type Listing struct {
+	Name string `json:"name"`
+	Contest
+	System
+	X        string   `json:"x"`
+	Y        string   `json:"y"`
+	Frontier []Listed `json:"frontier"`
+}
+
+// Listed is a point on a frontier.
+type Listed struct {
+	Job  string  `json:"job"`
+	Load string  `json:"load"`
+	X    float64 `json:"x"`
+	Y    float64 `json:"y"`
+}
+
+// List gives every series' frontier, on its usual axes.
+func List(points []result.Point, sources []string) []Listing {
+	all := []Listing{}
+	for _, s := range Split(points, sources) {
+		x, y := Usual(points, s.Members)
+		listing := Listing{s.Name, s.Contest, s.System, x.Metric, y.Metric, []Listed{}}
+		for _, i := range Of(points, s.Members, x, y) {
+			p := &points[i]
+			listing.Frontier = append(listing.Frontier, Listed{p.Job, p.Load, p.Metrics[x.Metric], p.Metrics[y.Metric]})
+		}
+		all = append(all, listing)
+	}
+	return all
+}

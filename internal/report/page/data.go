@@ -55,16 +55,8 @@ type row struct {
 	Exchange *exchange `json:"exchange,omitempty"`
 }
 
-func (r *Report) sources() []string {
-	paths := make([]string, len(r.Points))
-	for i := range paths {
-		paths[i] = r.Points[i].Source
-	}
-	return report.ShortNames(paths)
-}
-
 func (r *Report) data(points []result.Point) (_ *data, err error) {
-	sources := r.sources()
+	sources := r.SourceNames()
 	d := &data{Series: frontier.Split(points, sources), BlockSize: blockSize, Ranks: result.SketchRanks}
 	all := make([]*result.Point, len(points))
 	for i := range all {

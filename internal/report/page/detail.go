@@ -13,6 +13,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"golang.org/x/sync/errgroup"
 
+	"plateau/internal/report"
 	"plateau/internal/result"
 	"plateau/internal/results"
 )
@@ -33,10 +34,6 @@ type detail struct {
 }
 
 func (r *Report) details() ([][]byte, error) {
-	commands := map[string][]string{}
-	for _, run := range r.Runs {
-		commands[filepath.Clean(run.Dir)] = run.Command
-	}
 	blocks := make([][]byte, (len(r.Points)+blockSize-1)/blockSize)
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
@@ -45,7 +42,7 @@ func (r *Report) details() ([][]byte, error) {
 			var block []detail
 			for i := b * blockSize; i < min((b+1)*blockSize, len(r.Points)); i++ {
 				p := &r.Points[i]
-				block = append(block, detailOf(p, commands[filepath.Clean(p.Source)], shareOf(len(r.Points))))
+				block = append(block, detailOf(p, r.commandOf(p), shareOf(len(r.Points))))
 			}
 			blocks[b], err = pack(block)
 			return err
@@ -62,7 +59,10 @@ func pack(block []detail) ([]byte, error) {
 }
 
 func detailOf(p *results.Point, command []string, share int) detail {
-	d := detail{Point: p.Point, Command: repeating(command, p.Job), Summaries: summaries(&p.Point)}
+	d := detail{Point: p.Point, Command: repeating(command, p.Job), Summaries: report.Summaries(&p.Point)}
+	if p.Stability != nil {
+		d.Summaries = append(d.Summaries, p.Stability.Summary)
+	}
 	d.Metrics = make(result.Metrics, len(p.Metrics))
 	for name, value := range p.Metrics {
 		d.Metrics[name] = rounded(value, figureDigits)
@@ -82,7 +82,14 @@ func detailOf(p *results.Point, command []string, share int) detail {
 	return d
 }
 
-func summaries(p *result.Point) []string { return nil }
+func (r *Report) commandOf(p *results.Point) []string {
+	for _, run := range r.Runs {
+		if p.Stored != nil && strings.HasPrefix(p.Stored.Dir, run.Dir+string(filepath.Separator)) {
+			return run.Command
+		}
+	}
+	return nil
+}
 
 // repeating is a run's command, narrowed to one job and without the folders that it has already filled.
 func repeating(command []string, job string) string {

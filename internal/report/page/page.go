@@ -105,7 +105,7 @@ func (r *Report) headings(points []result.Point) (title, subtitle string) {
 			days = append(days, at.UTC().Format("2006-01-02"))
 		}
 	}
-	sources := listed(r.sources(), "result")
+	sources := listed(r.SourceNames(), "result")
 	if title = r.Title; title == "" {
 		if title = listed(models, "model"); title == "" {
 			title = "Benchmark report"
