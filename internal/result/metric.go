@@ -69,3 +69,9 @@ const (
 	PreMerge   = "pre_merge"
 	PostMerge  = "post_merge"
 )
+
+// Prefixes of a metric's name, for what a perf-sanity record fixes for later runs. A threshold's is followed by the stage.
+const (
+	SetBaseline  = "set_baseline_"
+	SetThreshold = "set_threshold_"
+)

@@ -28,6 +28,16 @@ var (
 	bookkeeping = regexp.MustCompile(`^._(is_|trigger_|baseline_|threshold_|regression|stage|test_|branch$|commit$|gpu_type$|runtime$|(mean|median|std|p\d+|tb)_)`)
 )
 
+// fixings are the values that someone may have set by hand, and that each record copies from the last.
+var fixings = []struct {
+	theirs, ours string
+	usual        float64
+}{
+	{"d_baseline_", result.SetBaseline, -1},
+	{"d_threshold_post_merge_", result.SetThreshold + result.PostMerge + "_", 0.05},
+	{"d_threshold_pre_merge_", result.SetThreshold + result.PreMerge + "_", 0.1},
+}
+
 // Read makes a point of a record. One that only holds a baseline gives none.
 func Read(data []byte) ([]result.Point, error) {
 	p, r := record.NewPoint(), gjson.Parse(string(data)).Map()
@@ -56,12 +66,22 @@ func Read(data []byte) ([]result.Point, error) {
 	return []result.Point{p}, nil
 }
 
+// metricName is empty for a key that is no figure.
+func metricName(key string) string {
+	if found := latencyKey.FindStringSubmatch(key); found != nil {
+		return found[1] + found[2] + found[3] + "_ms"
+	}
+	return figures[key]
+}
+
 func readKey(p *result.Point, key string, value gjson.Result) error {
-	if name := figures[key]; name != "" {
+	if name := metricName(key); name != "" {
 		return record.SetMetric(p, name, value)
 	}
-	if found := latencyKey.FindStringSubmatch(key); found != nil {
-		return record.SetMetric(p, found[1]+found[2]+found[3]+"_ms", value)
+	for _, f := range fixings {
+		if figure, is := strings.CutPrefix(key, f.theirs); is && metricName("d_"+figure) != "" && value.Num != f.usual {
+			return record.SetMetric(p, f.ours+metricName("d_"+figure), value)
+		}
 	}
 	if found := settingKey.FindStringSubmatch(key); found != nil && !bookkeeping.MatchString(key) {
 		record.SetSetting(p, found[1], value)
