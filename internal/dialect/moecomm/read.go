@@ -14,55 +14,57 @@ import (
 	"plateau/internal/result"
 )
 
-// Recognizes tells whether a file is meant as a report, or as a bare list of a report's results.
+// Recognizes tells whether a file is meant as a report, or as results without the rest of one.
 func Recognizes(data []byte) bool {
-	data = withoutBOM(data)
-	return gjson.GetBytes(data, "benchmark_metadata.bench").Str == benchName ||
-		gjson.GetBytes(data, "results.0.dispatch_us").Exists() || gjson.GetBytes(data, "0.dispatch_us").Exists()
+	return slices.ContainsFunc(gjson.GetManyBytes(data, "benchmark_metadata", "results.0.dispatch_us", "0.dispatch_us", "dispatch_us"), gjson.Result.Exists)
 }
-
-func withoutBOM(data []byte) []byte { return bytes.TrimPrefix(data, []byte("\uFEFF")) }
 
 // Points reads a report, whether the script or plateau wrote it. The path is for messages.
 func Points(path string, data []byte) ([]result.Point, error) {
-	_, points, err := read(path, data)
-	return points, err
+	points, err := Read(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return points, nil
 }
 
-func read(path string, data []byte) (meta Metadata, points []result.Point, err error) {
-	data = withoutBOM(data)
+// Read is Points for a caller that names the file itself.
+func Read(data []byte) (points []result.Point, err error) {
 	fault := func(offset int, err error) error {
-		return fmt.Errorf("%s:%d: %w", path, 1+bytes.Count(data[:min(offset, len(data))], []byte("\n")), err)
+		return fmt.Errorf("at line %d of the report: %w", 1+bytes.Count(data[:min(offset, len(data))], []byte("\n")), err)
 	}
 	if syntax, bad := errors.AsType[*json.SyntaxError](json.Unmarshal(data, new(json.RawMessage))); bad {
-		return meta, nil, fault(int(syntax.Offset), syntax)
+		return nil, fault(int(syntax.Offset), syntax)
 	}
 	root := gjson.ParseBytes(data)
 	entries, head := root.Get("results"), root.Get("benchmark_metadata")
-	if root.IsArray() {
+	switch {
+	case root.IsArray():
 		entries = root
+	case root.Get("dispatch_us").Exists():
+		entries = gjson.Parse("[" + root.Raw + "]")
+	case !entries.IsArray():
+		return nil, fault(0, errors.New("there is no list of results"))
 	}
-	if !entries.IsArray() {
-		return meta, nil, fault(0, errors.New("there is no list of results"))
-	}
+	var meta Metadata
 	if err := json.Unmarshal([]byte(cmp.Or(head.Raw, "{}")), &meta); err != nil {
-		return meta, nil, fault(head.Index, err)
+		return nil, fault(head.Index, err)
 	}
 	for text := range values(entries) {
 		point, err := readEntry(text.Raw, &meta)
 		if err != nil {
-			return meta, nil, fault(text.Index, err)
+			return nil, fault(text.Index, err)
 		}
 		points = append(points, point)
 	}
 	for text := range values(root.Get("failed")) {
 		var point result.Point
 		if err := json.Unmarshal([]byte(text.Raw), &point); err != nil || point.Exchange == nil || point.Verdict.Valid {
-			return meta, nil, fault(text.Index, cmp.Or(err, errors.New("this is not an invalid all-to-all point")))
+			return nil, fault(text.Index, cmp.Or(err, errors.New("this is not an invalid all-to-all point")))
 		}
 		points = append(points, point)
 	}
-	return meta, points, nil
+	return points, nil
 }
 
 // values yields the members of a list, each with its place in the file.

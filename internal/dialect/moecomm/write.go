@@ -1,6 +1,40 @@
 package moecomm
 
-import "plateau/internal/result"
+import (
+	"strings"
+
+	"plateau/internal/a2a"
+	"plateau/internal/result"
+)
+
+// NewMetadata describes a benchmark. external is set if its ranks were started by srun or mpirun.
+func NewMetadata(s *a2a.Settings, external bool) Metadata {
+	m := Metadata{
+		Bench: benchName, Launcher: "spawn", Profile: s.Profile, Ranks: s.Ranks, Hidden: s.Hidden, Sizes: s.Sizes, TopK: s.TopK,
+		Dtype: "torch.bfloat16", Quant: s.Quant, PerfectRouter: s.Routing.Perfect, ExpertsPerRank: s.Slots() / s.Ranks, Experts: s.Experts,
+		Capacity: s.Capacity, Seed: s.Seed, Graph: new(!s.Eager), PDL: s.PDL,
+	}
+	if external {
+		m.Launcher = "external_mpi"
+	}
+	if len(s.Backends) == 1 {
+		m.Backend = &s.Backends[0]
+	}
+	var warnings []string
+	if s.Virtual {
+		warnings = append(warnings, "the ranks are virtual, on one GPU")
+	}
+	if len(s.Backends) > 1 {
+		warnings = append(warnings, "there are several backends, and compare_moe_comm.py shows only the last")
+	}
+	m.Warning = strings.Join(warnings, "; ")
+	return m
+}
+
+// NewReport has no results yet.
+func NewReport(metadata Metadata, skipped []result.Skip) *Report {
+	return &Report{Metadata: metadata, Results: []entry{}, Skipped: skipped}
+}
 
 // Add puts a point in the report. With iterStats, each rank has five statistics in place of its mean.
 func (r *Report) Add(p result.Point, iterStats bool) {

@@ -1,0 +1,79 @@
+package lead
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+
+	"plateau/internal/report"
+	"plateau/internal/result"
+	"plateau/internal/store"
+)
+
+// Keeper saves a benchmark's results after each size. It makes nothing until there is one.
+type Keeper struct {
+	*Benchmark
+	// CreateRun is nil if no run directory is wanted.
+	CreateRun func() (*store.Run, error)
+	Run       *store.Run
+
+	attempts map[string]*store.Attempt
+	saved    map[string]int
+}
+
+// Save suits Benchmark.Save.
+func (k *Keeper) Save(points []result.Point, rounds []Rounds) (err error) {
+	for i := range points {
+		k.Display.Say("%s", progressLine(&points[i]))
+		if k.CreateRun != nil {
+			err = errors.Join(err, k.store(&points[i], rounds[i]))
+		}
+	}
+	if k.Run != nil {
+		err = errors.Join(err, k.Run.WriteResults(k.Points))
+	}
+	// A pipe or a terminal cannot take a report back, so it gets only the last.
+	if info, absent := os.Stat(k.Flags.OutputFile); absent == nil && !info.Mode().IsRegular() {
+		return err
+	}
+	return errors.Join(err, k.writeReport())
+}
+
+// Finish saves what has come since the last point.
+func (k *Keeper) Finish() (err error) {
+	if k.Run != nil && len(k.Skipped) > 0 {
+		err = store.WriteJSON(filepath.Join(k.Run.Dir, "skipped.json"), k.Skipped)
+	}
+	return errors.Join(err, k.writeReport())
+}
+
+func (k *Keeper) writeReport() error {
+	if k.Flags.OutputFile == "" {
+		return nil
+	}
+	return store.Deliver(k.Flags.OutputFile, false, func(w io.Writer) error { return store.EncodeJSON(w, k.Report()) })
+}
+
+func (k *Keeper) store(p *result.Point, rounds Rounds) (err error) {
+	if k.Run == nil {
+		if k.Run, err = k.CreateRun(); err != nil {
+			return err
+		}
+		k.attempts, k.saved = map[string]*store.Attempt{}, map[string]int{}
+	}
+	if k.attempts[p.Job] == nil {
+		if k.attempts[p.Job], err = k.Run.NewAttempt(p.Job); err != nil {
+			return err
+		}
+	}
+	files := map[string]func(io.Writer) error{}
+	if rounds != nil {
+		files["rounds.json"] = func(w io.Writer) error { return json.NewEncoder(w).Encode(rounds) }
+	}
+	k.saved[p.Job]++
+	return k.attempts[p.Job].SavePoint(k.saved[p.Job]-1, p, nil, files)
+}
+
+func progressLine(p *result.Point) string { return p.Exchange.Backend + " " + report.Summary(p) }
