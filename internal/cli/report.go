@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -9,6 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"plateau/internal/gate"
+	"plateau/internal/history"
 	"plateau/internal/report"
 	"plateau/internal/report/frontier"
 	"plateau/internal/report/page"
@@ -20,6 +23,8 @@ func init() { moreCommands = append(moreCommands, (*app).reportCommand) }
 
 type reportFlags struct {
 	out, title string
+	history    string
+	gate       gate.Gate
 	json       bool
 }
 
@@ -32,11 +37,17 @@ func (a *app) reportCommand() *cobra.Command {
 frontier, the best point within a latency limit, and each point's details. Two runs are also compared.`,
 		Example: `  plateau report runs/before runs/after --out report.html
   plateau report runs/nightly --history perf-history --out nightly.html`,
-		Args: cobra.MinimumNArgs(1),
+		Args: func(_ *cobra.Command, paths []string) error {
+			if len(paths) == 0 && flags.history == "" {
+				return errors.New("name a run or a result file, or a --history")
+			}
+			return nil
+		},
 		RunE: func(_ *cobra.Command, paths []string) error { return a.writeReport(paths, &flags) },
 	}
 	command.Flags().StringVar(&flags.out, "out", page.File, "the page's file")
 	command.Flags().StringVar(&flags.title, "title", "", "the page's heading (default: the model's name)")
+	command.Flags().StringVar(&flags.history, "history", "", "also draw each case's trend in this history, with the gate's verdict")
 	command.Flags().BoolVar(&flags.json, "json", false, "print each series' frontier as JSON instead of a table")
 	return command
 }
@@ -46,7 +57,12 @@ func (a *app) writeReport(paths []string, flags *reportFlags) error {
 	if err != nil {
 		return badInput(err)
 	}
-	r := &page.Report{Title: flags.title, Set: set}
+	r := &page.Report{Title: flags.title, Set: set, Paths: paths, Gate: flags.gate}
+	if flags.history != "" {
+		if r.History, err = history.Open(flags.history); err != nil {
+			return err
+		}
+	}
 	if err := a.deliver(flags.out, r.Write); err != nil || flags.out == "" {
 		return err
 	}

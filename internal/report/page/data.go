@@ -19,6 +19,9 @@ type data struct {
 	Details   [][]byte  `json:"details"`
 	BlockSize int       `json:"block_size"`
 	Ranks     []float64 `json:"ranks"`
+
+	History    []trend     `json:"history,omitempty"`
+	Comparison *comparison `json:"comparison,omitempty"`
 }
 
 type kind struct {
@@ -76,6 +79,9 @@ func (r *Report) data(points []result.Point) (_ *data, err error) {
 		for _, job := range frontier.GroupBy(s.Members, func(i int) string { return points[i].Job }) {
 			markFrontiers(points, job, func(i, bit int) { d.Points[i].OnJob |= bit })
 		}
+	}
+	if d.Comparison = r.compare(points); r.History != nil {
+		d.History = trends(&r.Gate, points)
 	}
 	d.Details, err = r.details()
 	return d, err

@@ -12,7 +12,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
+	"plateau/internal/gate"
 	"plateau/internal/report"
 	"plateau/internal/report/frontier"
 	"plateau/internal/result"
@@ -36,13 +38,17 @@ var (
 )
 
 // modules are in the order in which they must run.
-var modules = []string{"dom", "data", "chart", "table", "curves", "detail", "view", "plot", "answers", "frontier", "points", "exchanges", "main"}
+var modules = []string{"dom", "data", "chart", "table", "curves", "detail", "view", "plot", "answers", "frontier", "points", "exchanges", "history", "comparison", "main"}
 
 // Report is what a page shows.
 type Report struct {
 	// Title is made from the results if it is empty.
 	Title string
 	*results.Set
+	// Paths are the RESULTs as they were named.
+	Paths []string
+	// Gate has the thresholds of a comparison, and the history if there is one.
+	gate.Gate
 }
 
 // WriteRun makes a run's report from the points that it has stored so far.
@@ -102,7 +108,7 @@ func (r *Report) headings(points []result.Point) (title, subtitle string) {
 			models = append(models, filepath.Base(p.Model))
 		}
 		if at := points[i].Provenance.StartedAt; !at.IsZero() {
-			days = append(days, at.UTC().Format("2006-01-02"))
+			days = append(days, at.UTC().Format(time.DateOnly))
 		}
 	}
 	sources := listed(r.SourceNames(), "result")
@@ -114,6 +120,8 @@ func (r *Report) headings(points []result.Point) (title, subtitle string) {
 	subtitle = report.Count(len(points), "point")
 	if sources != "" {
 		subtitle += " from " + sources
+	} else if r.History != nil {
+		subtitle = "The history in " + r.History.Dir
 	}
 	if len(days) > 0 {
 		subtitle = frontier.Join(" · ", subtitle, strings.Join(slices.Compact([]string{slices.Min(days), slices.Max(days)}), " to "))

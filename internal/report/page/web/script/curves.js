@@ -58,7 +58,7 @@ export function timeCharts({ sketch, metrics }) {
    */
   const overTime = (title, caption, unit, ...lines) =>
     titledChart(title, caption, () => ({
-      ...(lines.length > 1 && legend()),
+      ...legend(),
       xAxis: axis("seconds", { max: sketch.duration_s, nameGap: 22, axisLabel: { ...axisLabel(tick), showMaxLabel: false } }),
       yAxis: axis("", { splitNumber: 4 }),
       tooltip: valuesTooltip((seconds) => `${figure(seconds)} s`, unit),
@@ -69,12 +69,12 @@ export function timeCharts({ sketch, metrics }) {
         }),
       ),
     }));
-  const saturated = to > from ? `shaded: saturated, from ${figure(from)} to ${figure(to)} s` : "never saturated";
+  const saturated = to > from ? `shaded: saturated, from ${from.toFixed(2)} to ${to.toFixed(2)} s` : "never saturated";
   return el(
     "div",
     { id: "timeline", className: "charts three" },
-    overTime("Output tokens/s", saturated, "tok/s", ["output", sketch.output_throughput]),
-    overTime("Requests in flight", `mean ${figure(metrics.achieved_concurrency)}`, "", ["in flight", sketch.in_flight]),
+    overTime("Output", saturated, "tok/s", ["tokens/s", sketch.output_throughput]),
+    overTime("In flight", `mean ${figure(metrics.achieved_concurrency)}`, "", ["requests", sketch.in_flight]),
     overTime("The client's own lag", "the worst at each moment, in ms", "ms", ["to send", sketch.send_lag_ms], ["to read a first token", sketch.read_lag_ms]),
   );
 }

@@ -82,6 +82,8 @@ import { dotted, find, tick, whole } from "./dom.js";
  * @property {string[]} details
  * @property {number} block_size
  * @property {number[]} ranks
+ * @property {import("./history.js").Trend[]} [history]
+ * @property {import("./comparison.js").Comparison} [comparison]
  */
 
 /** @type {Data} */
@@ -89,6 +91,7 @@ export const data = JSON.parse(find("#data").textContent);
 export const kinds = data.kinds ?? [];
 export const points = data.points ?? [];
 export const manySources = points.some((point) => point.source !== points[0].source);
+export const allSimulated = points.every((point) => point.simulated);
 points.forEach((point, index) => (point.index = index));
 
 /** @param {Point} point */

@@ -1,9 +1,9 @@
 // The first screen: the frontier, its controls, and the answer.
 import { contestCard } from "./answers.js";
 import { chart, onThemeChange, paletteColor } from "./chart.js";
-import { points } from "./data.js";
+import { allSimulated, points } from "./data.js";
 import { openDetail } from "./detail.js";
-import { choice, count, distinct, el, field, fill, note, swatch, tag, whole } from "./dom.js";
+import { choice, count, distinct, el, fill, note, swatch, tag, whole } from "./dom.js";
 import { plot } from "./plot.js";
 import { chooseKind, chosenSeries, contests, defaultPrice, jobsOf, membersOf, plottedKinds, priceOf, scaleOn, scales, seriesOfKind, seriesOfModel, tracesOn, view } from "./view.js";
 
@@ -57,14 +57,17 @@ function controls(rebuild) {
   ];
 }
 
+/** @param {string} name @param {string} sign @param {HTMLElement} input @param {string} unit */
+const setting = (name, sign, input, unit) => el("label", "setting", el("span", {}, name), el("span", "muted", sign), input, el("span", "muted", unit));
+
 /** @param {() => void} redraw */
 function inputs(redraw) {
   const limits = scales("x").map(({ metric, title, unit, lower }) =>
-    field(lower ? `${title}, at most` : `${title}, at least`, numberInput(view.limits, metric, { id: `limit-${metric}`, placeholder: `any ${unit}` }, redraw)),
+    setting(title, lower ? "≤" : "≥", numberInput(view.limits, metric, { id: `limit-${metric}`, placeholder: "any" }, redraw), unit),
   );
   const priced = scaleOn("y")?.cost ? distinct(chosenSeries().map((series) => series.hardware)) : [];
   const prices = priced.map((hardware) =>
-    field(`$ an hour for one ${hardware || "GPU"}`, numberInput(view.prices, hardware, { className: "price", value: priceOf(hardware), placeholder: defaultPrice }, redraw)),
+    setting(`Price of one ${hardware || "GPU"}`, "$", numberInput(view.prices, hardware, { className: "price", value: priceOf(hardware), placeholder: defaultPrice }, redraw), "/hour"),
   );
   return [...limits, ...prices];
 }
@@ -75,7 +78,7 @@ function legendEntry({ name, color, points: [point] }, redraw) {
     if (!view.hidden.delete(color)) view.hidden.add(color);
     redraw();
   };
-  const flag = point.simulated && !name.includes("simulated") && tag("simulated", "warn");
+  const flag = point.simulated && !allSimulated && !name.includes("simulated") && tag("simulated", "warn");
   return el("button", { id: `trace-${color}`, onclick, "aria-pressed": !view.hidden.has(color) }, swatch(paletteColor(color)), `${name} `, flag);
 }
 
@@ -87,7 +90,7 @@ function footnotes(traces, shown) {
   return [
     ...shown.map(({ title, formula }) => note(el("b", {}, title), ` = ${formula}`)),
     note(
-      traces.length > 0 && "A line joins the points that no other in its series beats on both axes. Numbers are concurrencies. ",
+      traces.length > 0 && `A line joins the points that none of their colour beats on both axes${view.byJob ? ", and the grey band those that no comparable point does" : ""}. Labels give the load. `,
       invalid > 0 && el("a", { href: "#invalid" }, `${count(invalid, "invalid point")} left out. `),
       lacking > 0 && `${whole(lacking)} of ${count(members.length, "point")} left out for lack of these figures.`,
     ),

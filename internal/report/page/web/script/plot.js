@@ -1,6 +1,6 @@
 // The frontier's chart.
 import { axis, axisLabel, curve, ink, paletteColor, rule, rules, tooltip } from "./chart.js";
-import { manySources, pressureOf } from "./data.js";
+import { allSimulated, manySources, pressureOf } from "./data.js";
 import { cautions } from "./detail.js";
 import { distinct, dotted, el, note, pairs, swatch, tick, whole } from "./dom.js";
 import { activeLimits, frontOf, inUnits, meets, membersOf, valueOn, view } from "./view.js";
@@ -18,6 +18,26 @@ const hover = (trace, point, shown) => [
   pairs(shown.map((scale) => [scale.title, inUnits(valueOn(point, trace.series, scale), scale)])),
   el("div", "row", cautions(point), note("Click for details")),
 ];
+
+/** @param {Point} point */
+const loadLabel = ({ rate, concurrency }) => (rate ? `${tick(rate)}/s` : concurrency ? whole(concurrency) : "");
+
+/**
+ * The points that have room for a label, judged by their places within the range of them all.
+ * @param {{point: Point, at: number[]}[]} marks
+ * @param {number} width
+ */
+function withRoom(marks, width) {
+  if (marks.length > mostLabels) return new Set();
+  const [across, up] = [0, 1].map((side) => {
+    const values = marks.map(({ at }) => (view.log ? Math.log(at[side]) : at[side]));
+    const range = Math.max(...values) - (view.log ? Math.min(...values) : 0);
+    return values.map((value) => value / (range || 1));
+  });
+  /** @param {number} i @param {number} j */
+  const covers = (i, j) => i !== j && Math.abs(across[j] - across[i]) < 30 / width && up[j] >= up[i] && up[j] - up[i] < 0.07;
+  return new Set(marks.filter((_, i) => !marks.some((_, j) => covers(i, j))).map(({ point }) => point));
+}
 
 /** @param {Scale} scale @param {number} nameGap */
 function frontierAxis(scale, nameGap) {
@@ -41,9 +61,9 @@ function frontierAxis(scale, nameGap) {
  */
 export function plot(traces, winners, x, y, width) {
   const limits = activeLimits();
-  const labelled = width > 500 && traces.flatMap((trace) => trace.front).length <= mostLabels;
   /** @param {Point} point @param {Series} series */
   const place = (point, series) => [valueOn(point, series, x), valueOn(point, series, y)];
+  const labelled = withRoom(traces.flatMap(({ front, series }) => front.map((point) => ({ point, at: place(point, series) }))), width);
 
   /** @param {Trace} trace @param {boolean} onFront @returns {import("echarts").ScatterSeriesOption} */
   const dots = (trace, onFront) => ({
@@ -54,10 +74,9 @@ export function plot(traces, winners, x, y, width) {
     z: onFront ? 4 : 3,
     progressive: 0,
     itemStyle: onFront ? { opacity: 1, borderColor: ink("card"), borderWidth: 1 } : { opacity: 0.45 },
-    label: { show: onFront && labelled, position: "top", distance: 6, fontSize: 11, color: ink("muted"), formatter: ({ name }) => name },
-    labelLayout: { hideOverlap: true },
+    label: { show: onFront, position: "top", distance: 7, fontSize: 11, color: ink("muted"), formatter: ({ name }) => name },
     data: (onFront ? trace.front : trace.points.filter((point) => !trace.front.includes(point))).map((point) => ({
-      name: point.rate ? `${tick(point.rate)}/s` : point.concurrency ? whole(point.concurrency) : "",
+      name: labelled.has(point) ? loadLabel(point) : "",
       value: place(point, trace.series),
       point: point.index,
       trace: trace.color,
@@ -66,7 +85,7 @@ export function plot(traces, winners, x, y, width) {
   });
 
   const lines = traces.map(({ name, front, series, color }) =>
-    curve(name, front.map((point) => place(point, series)), paletteColor(color), { silent: true, lineStyle: { width: 2, type: front[0]?.simulated ? [6, 4] : "solid" } }),
+    curve(name, front.map((point) => place(point, series)), paletteColor(color), { silent: true, lineStyle: { width: 2, type: front[0]?.simulated && !allSimulated ? [6, 4] : "solid" } }),
   );
   // Behind the deployments' own frontiers lies the one that they make together.
   const together = distinct(view.byJob && view.hidden.size === 0 ? traces.map((trace) => trace.series) : []).map((series) =>
@@ -91,7 +110,7 @@ export function plot(traces, winners, x, y, width) {
   return {
     xAxis: { ...frontierAxis(x, 28), scale: !x.lower },
     yAxis: { ...frontierAxis(y, 48), boundaryGap: [0, "4%"] },
-    graphic: simulated ? [{ type: "text", silent: true, left: "center", top: "42%", style: { text: "SIMULATED", fontSize: Math.min(width / 10, 64), fontWeight: 700, fill: ink("muted"), opacity: 0.1 } }] : [],
+    graphic: simulated ? [{ type: "text", silent: true, right: 26, top: 24, style: { text: "SIMULATED", fontSize: 15, fontWeight: 700, fill: ink("warn"), opacity: 0.7 } }] : [],
     tooltip: tooltip("item", ({ data: mark }) => {
       const trace = /** @type {Trace} */ (traces.find(({ color }) => color === mark.trace));
       return hover(trace, /** @type {Point} */ (trace.points.find(({ index }) => index === mark.point)), [y, x]);

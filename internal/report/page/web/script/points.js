@@ -1,5 +1,5 @@
 // Every point in a table, and the invalid ones apart.
-import { figureOf, kinds, manySources, points } from "./data.js";
+import { data, figureOf, kinds, manySources, points } from "./data.js";
 import { cautions, findingLine, openDetail } from "./detail.js";
 import { count, dotted, el, fillSome, note, section, tag, whole } from "./dom.js";
 import { sortableTable } from "./table.js";
@@ -29,7 +29,7 @@ function kindTable(kind) {
 }
 
 export function pointsSection() {
-  if (points.length === 0) return section("points", "No points", el("p", "muted", "Nothing has been measured yet. If a job failed, its logs say why."));
+  if (points.length === 0) return !data.history && section("points", "No points", el("p", "muted", "Nothing has been measured yet. If a job failed, its logs say why."));
   const tables = kinds.map(kindTable);
   const search = el("input", { id: "search", type: "search", placeholder: "Filter", "aria-label": "Filter the points" });
   search.oninput = () => {
