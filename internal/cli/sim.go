@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"plateau/internal/engine/catalog"
+	"plateau/internal/engine/trtllm"
 	"plateau/internal/sim"
 	"plateau/internal/spec"
 	"plateau/internal/tokenizer"
@@ -25,6 +26,7 @@ import (
 type simFlags struct {
 	host, config, as, tokenizer string
 	port                        int
+	logSteps                    bool
 	server                      sim.Server
 	// options finds the flag behind a field of the simulator's configuration.
 	options map[any]string
@@ -64,6 +66,7 @@ whatever measures it is marked as simulated. The first line on stdout is its URL
 	flags.StringVar(&f.tokenizer, "tokenizer", "", "count text with this tokenizer (default: a token for each word)")
 	flags.StringVar(&f.config, "config", "", "a YAML file of the options below; flags override it")
 	flags.StringVar(&f.as, "as", "", "read --config and the environment, and log, as this engine does: trtllm")
+	flags.BoolVar(&f.logSteps, "log-steps", false, "print a line for each step, as TensorRT-LLM does")
 	flags.StringVar(&f.server.Role, "role", spec.Server, "server, prefill, decode or router")
 	flags.StringArrayVar(&f.server.Prefill, "prefill", nil, "HOST:PORT of a simulated prefill worker, for a router; repeatable")
 	flags.StringArrayVar(&f.server.Decode, "decode", nil, "the same for a decode worker")
@@ -96,6 +99,9 @@ func (f *simFlags) read(ctx context.Context, flags *pflag.FlagSet, log io.Writer
 	spec.OneOf(f, &f.as, slices.Sorted(maps.Keys(catalog.Imitations))...)
 	if f.config != "" {
 		f.faults = append(f.faults, f.readConfig(flags, log))
+	}
+	if f.logSteps {
+		trtllm.LogSteps(&f.server, log)
 	}
 	if f.server.Role == spec.Router && len(f.server.Decode) == 0 {
 		f.Fault(&f.server.Decode, "a router needs at least one decode worker")

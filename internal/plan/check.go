@@ -44,13 +44,17 @@ func (p *planner) checkGroup(w *spec.Worker) {
 }
 
 func (p *planner) checkLoad(l *spec.Load) {
+	gated := l.Gated() && p.Workers.Decode != nil && p.Workers.Decode.Count > 0
+	if gated {
+		p.settleSteps(l)
+	}
 	for role, w := range p.Workers.All() {
 		if role == spec.Prefill && l.Mode == spec.GenOnlyNoContext || role == spec.Decode && l.Mode == spec.CtxOnly {
 			continue
 		}
 		p.checkLengths(l, role, p.shapes[w])
 	}
-	if !l.Gated() || p.Workers.Decode == nil || p.Workers.Decode.Count < 1 {
+	if !gated {
 		return
 	}
 	if !p.engine.FillGate {
@@ -69,6 +73,9 @@ func (p *planner) checkLengths(l *spec.Load, role string, sh engine.Shape) {
 		at = &l.Nominal.ISL
 	}
 	prompt, output := l.PrefixLen+cmp.Or(l.Nominal.ISL, l.ISL.Max), cmp.Or(l.Nominal.OSL, l.OSL.Max)
+	if l.DecodeSteps > 0 {
+		at, output = &l.DecodeSteps, l.OSL.Max
+	}
 	longestPrompt, longestOutput := max(prompt, l.PrefixLen+l.ISL.Max), max(output, l.OSL.Max)
 	if role == spec.Prefill {
 		output, longestOutput = 0, 0

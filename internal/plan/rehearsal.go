@@ -12,7 +12,8 @@ import (
 
 const (
 	rehearsalISL, rehearsalOSL = 32, 8
-	// A gated load keeps its output length, so that its log has full batches to score, within these.
+	// A gated load keeps its output length up to gatedOSL, so that its log has full batches to score.
+	// It streams only if that makes no more than gatedEvents.
 	gatedOSL, gatedEvents = 2048, 300_000
 	traceRequests         = 100
 )
@@ -38,13 +39,17 @@ func (p *planner) shorten(job *Job) {
 		}
 		t, longest := &l.Traffic, rehearsalOSL
 		if t.Gated() {
-			if longest = gatedOSL; t.Stream {
-				interval := max(p.shapes[p.Workers.Decode].StreamInterval, 1)
-				longest = min(max(gatedEvents*interval/l.NumPrompts, rehearsalOSL), longest)
-			}
+			longest = gatedOSL
 		}
 		isl, osl := min(cmp.Or(l.ISL, rehearsalISL), rehearsalISL), min(cmp.Or(l.OSL, longest), longest)
 		note("random prompts of %d tokens with outputs of %d stand in for the %s load's %s and %s", isl, osl, t.Dataset, orFiles(l.ISL), orFiles(l.OSL))
+		if osl < l.OSL {
+			t.DecodeSteps = 0
+		}
+		if t.Gated() && t.Stream && l.NumPrompts*osl/max(p.shapes[p.Workers.Decode].StreamInterval, 1) > gatedEvents {
+			t.Stream = false
+			note("replies are not streamed, since only the workers' logs are scored")
+		}
 		l.ISL, l.OSL, l.SkipRows, l.Rate = isl, osl, 0, l.Rate/simulator.TimeScale
 		t.ISL, t.OSL, t.Nominal, t.PrefixLen, t.FinalRate = spec.Fixed(isl), spec.Fixed(osl), spec.Lengths{}, 0, t.FinalRate/simulator.TimeScale
 		t.Dataset, t.DatasetPath, t.Generate, t.ChatTemplate, t.Endpoint = workload.Random, "", nil, "", ""

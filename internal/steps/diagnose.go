@@ -20,6 +20,11 @@ const (
 	codeTooFew        = "too_few_rows"
 )
 
+// BlamesRun reports whether a log was in order, and the run that it records was not.
+func BlamesRun(reason result.Finding) bool {
+	return reason.Code == codeNeverFilled || reason.Code == codeTooFew
+}
+
 func finding(code, format string, args ...any) *result.Finding {
 	return &result.Finding{Code: code, Message: fmt.Sprintf(format, args...)}
 }

@@ -100,11 +100,16 @@ func StepsOf(budget int, acceptance float64) int {
 	return 1 + int(math.Round(float64(budget-1)/acceptance))
 }
 
+// HasOwnWarmup reports whether the rule drops leading steps by itself, and so takes no WarmupSteps.
+func HasOwnWarmup(terms *result.StepTerms) bool {
+	return ruleOf(terms).head+ruleOf(terms).firstIter > 0
+}
+
 // FewestSteps is the least number of steps from which the terms can keep enough rows. Of those steps,
 // prefill makes the first, and the next has no device time.
 func FewestSteps(terms *result.StepTerms) int {
 	r := ruleOf(terms)
-	return 2 + max(r.head, r.firstIter, terms.WarmupSteps) + MinRows + r.tail
+	return 2 + cmp.Or(r.head, r.firstIter, terms.WarmupSteps) + MinRows + r.tail
 }
 
 // fullBatch is the requests and tokens in one rank's full step.

@@ -24,7 +24,7 @@ func (s *sample) sieve() {
 	if s.repeats == lastFullRepeat {
 		s.dropRepeats()
 	}
-	if s.terms.WarmupSteps > 0 {
+	if s.terms.WarmupSteps > 0 && !HasOwnWarmup(s.terms) {
 		s.dropWarmup()
 	}
 }

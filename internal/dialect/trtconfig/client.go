@@ -8,6 +8,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"plateau/internal/dialect/benchserving"
+	"plateau/internal/result"
 	"plateau/internal/spec"
 	"plateau/internal/workload"
 	"plateau/internal/yamlfile"
@@ -60,7 +61,7 @@ func (t *translator) load(l *load) *yaml.Node {
 		t.cannot(&l.Replayer, "the agentx client replays conversations, which plateau does not do")
 	}
 	if l.OnlyAccuracy {
-		t.cannot(&l.OnlyAccuracy, "there is no load to measure, and plateau does not test accuracy")
+		t.Warn(&l.OnlyAccuracy, "is unused: the load is measured too")
 	}
 	spec.Within(t, l.isl, 1, workload.MaxTokens)
 	spec.Within(t, l.osl, 1, workload.MaxTokens)
@@ -77,7 +78,9 @@ func (t *translator) load(l *load) *yaml.Node {
 	set(l.chat, "api", spec.Chat)
 	set(l.chat && !l.SemiAnalysis, "content_parts", true)
 	set(l.template, "chat_template", true)
-	set(!l.harness && (l.mode == spec.GenOnly || l.mode == spec.GenOnlyNoContext), "exact_batch", false)
+	perfSanity := !l.harness && (l.mode == spec.GenOnly || l.mode == spec.GenOnlyNoContext)
+	set(perfSanity, "exact_batch", false)
+	set(perfSanity, "rule", result.RulePerfSanity)
 	if l.usesFile() {
 		return yamlfile.Merge(node, t.fromFile(l))
 	}

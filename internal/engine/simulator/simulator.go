@@ -57,6 +57,9 @@ func worker(w *engine.Instance) []engine.Process {
 		args = append(args, "--config", engine.WriteFile(w.Spec, w.Files, w.Role+".yaml", func() *yaml.Node { return w.Options }))
 	}
 	args = append(append(args, sizeFlag("--data-ranks", w.Shape.DataRanks, 1)...), sizeFlag("--draft-tokens", w.MTP, 0)...)
+	if w.Mode == spec.GenOnly || w.Mode == spec.GenOnlyNoContext {
+		args = append(args, "--log-steps")
+	}
 	p := w.Serving(program, append(args, sizeFlag("--fill-gate", w.Gate, 0)...)...)
 	p.CacheReset = sim.CacheResetRoute
 	return []engine.Process{p}

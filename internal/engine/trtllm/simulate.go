@@ -39,6 +39,12 @@ func Simulate(file *yamlfile.File, server *sim.Server, log io.Writer) {
 	}
 }
 
+// LogSteps makes a simulator that imitates no engine print iteration lines, so that it can be scored as one.
+func LogSteps(server *sim.Server, log io.Writer) {
+	shape := engine.Shape{DataRanks: server.Config.DataRanks, Draft: server.Config.DraftTokens}
+	server.OnStep = (&iterationLog{out: log, shape: shape}).print
+}
+
 // iterationLog prints rank 0's line for each step, in the layout that has both step times in milliseconds.
 type iterationLog struct {
 	out      io.Writer

@@ -22,8 +22,12 @@ const (
 	gateVariable        = "TLLM_BENCHMARK_REQ_QUEUES_SIZE"
 	noOverlapVariable   = "TRTLLM_DISABLE_KV_CACHE_TRANSFER_OVERLAP"
 	noContextVariable   = "TRTLLM_DISAGG_BENCHMARK_GEN_ONLY"
+	levelVariable       = "TLLM_LOG_LEVEL"
 	mpiTransferVariable = "TRTLLM_USE_MPI_KVCACHE"
 )
+
+// PerfectRoutingVariable, set to 1, deals tokens to experts evenly, whatever the model would choose.
+const PerfectRoutingVariable = "ENABLE_PERFECT_ROUTER"
 
 // The options that planning reads.
 const (
@@ -66,7 +70,7 @@ func readShape(o engine.Options, w *spec.Worker) engine.Shape {
 	tp, pp, cp := o.Size(&w.TP, tpKey), o.Size(&w.PP, ppKey), o.Size(&w.CP, cpKey)
 	sh := engine.Shape{
 		GPUs: cmp.Or(o.Count(0, "world_size"), tp*pp*cp), TP: tp, PP: pp, CP: cp, DataRanks: 1,
-		PerfectRouting: w.Env["ENABLE_PERFECT_ROUTER"] == "1",
+		PerfectRouting: w.Env[PerfectRoutingVariable] == "1",
 		MaxBatch:       o.Count(1, batchKey), MaxTokens: o.Count(1, tokensKey), MaxSeqLen: o.Count(0, "max_seq_len"),
 		ChunkedPrefill: engine.Read[bool](o, "enable_chunked_prefill"), StreamInterval: o.Count(1, "stream_interval"),
 		Draft: engine.Settle(o, &w.MTP, o.Count(0, draftKeys...), draftKeys...),
@@ -110,10 +114,14 @@ func worker(w *engine.Instance) []engine.Process {
 
 	if w.Gate > 0 { // overlap is left on for prefill workers, which have hung without it
 		p.Env[gateVariable], p.Env[noOverlapVariable] = strconv.Itoa(w.Gate), "1"
-		p.Env["TLLM_LOG_LEVEL"] = cmp.Or(p.Env["TLLM_LOG_LEVEL"], "INFO")
 	} else if _, given := p.Env[gateVariable]; given {
 		delete(p.Env, gateVariable)
 		w.Spec.File.Warn(&w.Env, "%s is left out, since it would hold back requests for ever: a gen-only load sets it for decode workers", gateVariable)
+	}
+	if level := p.Env[levelVariable]; logsSteps(w) && !slices.Contains(talkativeLevels, strings.ToLower(level)) {
+		if p.Env[levelVariable] = "INFO"; level != "" {
+			w.Spec.File.Warn(&w.Env, "%s is raised from %s to INFO: a gen-only load is scored from the workers' iteration lines", levelVariable, level)
+		}
 	}
 	if w.Mode == spec.GenOnlyNoContext {
 		p.Env[noContextVariable] = "1"
@@ -129,6 +137,14 @@ func worker(w *engine.Instance) []engine.Process {
 		p.Env["TLLM_PROFILE_RECORD_GC"], p.Env["TLLM_NVTX_DEBUG"], p.Env["NSYS_MPI_STORE_TEAMS_PER_RANK"] = "1", "1", "1"
 	}
 	return []engine.Process{p}
+}
+
+// talkativeLevels are those at which iteration lines are printed.
+var talkativeLevels = []string{"info", "verbose", "debug", "trace"}
+
+// logsSteps is true of prefill workers too: their lines are signs of life while the batch fills.
+func logsSteps(w *engine.Instance) bool {
+	return w.Mode == spec.GenOnly || w.Mode == spec.GenOnlyNoContext
 }
 
 // options are the group's as they were written, and what its own keys and the job's mode add.
@@ -147,7 +163,12 @@ func options(w *engine.Instance) *yaml.Node {
 	add(w.MTP > 0, "MTP", "speculative_config.decoding_type")
 	add(w.MTP > 0, w.MTP, draftKeys...)
 	add(w.EPLBSlots > 0, yamlfile.Map("num_slots", w.EPLBSlots, "layer_updates_per_iter", 1), "moe_config.load_balancer")
-	add(w.Gate > 0, true, iterationLogKey)
+	if o := (engine.Options{File: w.Spec.File, Root: root}); logsSteps(w) && !engine.Read[bool](o, iterationLogKey) {
+		if _, given := o.Find(iterationLogKey); given != nil {
+			w.Spec.File.WarnAt(given, "%s is turned on: a gen-only load is scored from the workers' iteration lines", iterationLogKey)
+		}
+		root = yamlfile.With(root, yamlfile.Value(true), iterationLogKey)
+	}
 	if w.Mode == spec.CtxOnly {
 		root = yamlfile.Without(root, transceiverKey)
 	}
