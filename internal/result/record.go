@@ -78,10 +78,26 @@ const (
 	FailEmpty      = "empty_output"
 	FailStalled    = "stalled"
 	FailCancelled  = "cancelled"
+	// FailSurplus is no fault: the request was in flight when the load had measured enough.
+	FailSurplus = "surplus"
 )
 
 // Succeeded reports whether the request counts in the statistics.
 func (r *Record) Succeeded() bool { return r.Failure == nil }
+
+// Failed reports whether the request went wrong, and was not just cut off by the client.
+func (r *Record) Failed() bool {
+	return r.Failure != nil && r.Failure.Code != FailCancelled && r.Failure.Code != FailSurplus
+}
+
+// TPOTMs is the mean time per token after those of the first chunk.
+func (r *Record) TPOTMs() (ms float64, ok bool) {
+	later := r.OutputTokens - 1
+	if len(r.ChunkTokens) > 0 {
+		later = r.OutputTokens - max(int(r.ChunkTokens[0]), 1)
+	}
+	return float64(r.LastTokenNs-r.FirstTokenNs) / 1e6 / float64(later), later > 0 && r.Chunks() > 1
+}
 
 // Chunks is the number of token-bearing chunks that a streamed reply had.
 func (r *Record) Chunks() int {

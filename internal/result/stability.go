@@ -27,6 +27,28 @@ const (
 	EndedFailure      = "failure"
 )
 
+// StopTerms say when a load that runs until it is stable may end.
+type StopTerms struct {
+	Precision float64 `json:"precision"`
+	// TimeLimitS is the user's limit, or zero for the default. DeadlineS, if set, cuts either short.
+	TimeLimitS float64 `json:"time_limit_s,omitempty"`
+	DeadlineS  float64 `json:"deadline_s,omitempty"`
+	// MinRequests must be measured before the load is stable, so that a percentile means something.
+	MinRequests int `json:"min_requests,omitempty"`
+	// Rate is an open loop's, in requests a second.
+	Rate float64 `json:"request_rate,omitempty"`
+	// MayOverload is set for a step of a search, to which an overloaded server is an answer.
+	MayOverload bool `json:"may_overload,omitempty"`
+}
+
+// Stop is where the stop rule ended a load.
+type Stop struct {
+	// Ended is one of the Ended codes.
+	Ended string `json:"ended"`
+	// Settled is the number of requests, from the first on, that had all been answered by then.
+	Settled int `json:"settled"`
+}
+
 // Before a metric's name, these name the ends of its 95% interval. A point that was measured until
 // stable has them for output_throughput and mean_tpot_ms.
 const (

@@ -15,7 +15,11 @@ type Trace struct {
 	// Notes are warnings from around the load, such as a cache reset that failed.
 	Notes   []Finding  `json:"notes,omitempty"`
 	Steps   *StepTerms `json:"steps,omitempty"`
-	Records []Record   `json:"-"`
+	// Objections make the point invalid for a cause outside its records, such as a search with no answer.
+	Objections []Finding `json:"objections,omitempty"`
+	// Stop is set when the intent has UntilStable.
+	Stop    *Stop    `json:"stop,omitempty"`
+	Records []Record `json:"-"`
 }
 
 // Clocks that a trace can have been stamped by.
@@ -55,6 +59,8 @@ type Intent struct {
 	GPUs           int       `json:"gpus,omitempty"`
 	Goodput        SLO       `json:"goodput,omitzero"`
 	Percentiles    []float64 `json:"percentiles,omitempty"`
+	// UntilStable is set when a stop rule ends the load. Requests is then only a bound.
+	UntilStable *StopTerms `json:"until_stable,omitempty"`
 }
 
 // SLO holds the limits that a request must meet to count as goodput. Nil is no limit.

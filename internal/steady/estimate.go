@@ -1,0 +1,129 @@
+package steady
+
+import (
+	"math"
+	"time"
+)
+
+// These were chosen on the simulator's tuning seeds: see docs/stability.md.
+var (
+	// minRounds are measured before a load can be stable, and fewestRounds before it has an interval.
+	MinRounds, fewestRounds = 4, 2
+	// The warm-up grows only if that narrows the interval to this share, since some cut always helps by luck.
+	WorthCutting = 0.6
+	// aim is the share of the precision that an interval must reach. Stopping at the first narrow
+	// interval favours those that are narrow by chance.
+	Aim = 1.0
+	// horizonRounds is how far a trend is followed to see whether it matters.
+	HorizonRounds = 50.0
+	// A trend of suspectT standard errors keeps a load going, and one of certainT is reported as drift.
+	SuspectT, certainT = 3.0, 5.0
+	// A server is overloaded if it falls behind by overloadShare of the time, over overloadRounds or more.
+	overloadShare, overloadRounds = 0.15, 3
+)
+
+// Estimate is what the steady part of a load shows.
+type Estimate struct {
+	// From and To bound the indexes of the measured requests.
+	From, To int
+	// Seconds is the server's time that they took: their tokens over it are the throughput.
+	Seconds float64
+	// HalfWidths has, by metric, half of the 95% interval as a share of the figure.
+	HalfWidths map[string]float64
+	// Drift, if there is one, is a figure that is still moving.
+	Drift *Drift
+	// Overloaded is set when requests arrive faster than they are answered.
+	Overloaded bool
+
+	precise bool
+	span    time.Duration
+}
+
+// Drift is the change of a figure from the first measured round to the last, as a share of it.
+type Drift struct {
+	Metric string
+	Change float64
+}
+
+// Widest is the largest of the half-widths.
+func (e *Estimate) Widest() (widest float64) {
+	for _, half := range e.HalfWidths {
+		widest = max(widest, half)
+	}
+	return widest
+}
+
+// figure is a metric as the ratio of two sums.
+type figure struct {
+	metric string
+	parts  func(*round) (over, under float64)
+}
+
+var (
+	bounded = []figure{
+		{"output_throughput", func(r *round) (float64, float64) { return r.tokens, r.seconds }},
+		{"mean_tpot_ms", func(r *round) (float64, float64) { return r.tpotMs, r.withTPOT }},
+	}
+	// A queue that grows in an open loop moves neither of those.
+	backlog = figure{"mean_e2el_from_due_ms", func(r *round) (float64, float64) { return r.lifetimesS, r.requests() }}
+)
+
+// estimate ends the warm-up where the rest gives the narrowest interval, after the first round and
+// within the first half. This is the marginal standard error rule, made reluctant.
+func (s *series) estimate(precision float64) (best *Estimate) {
+	n := len(s.rounds)
+	for cut := 1; n-cut >= fewestRounds; cut += 1 + cut/4 {
+		if best != nil && (cut > n/2 || n-cut < MinRounds) {
+			break
+		}
+		if e := s.over(s.rounds[cut:], precision); best == nil || e.Widest() < WorthCutting*best.Widest() || e.precise && !best.precise && e.Widest() < best.Widest() && best.Widest() < precision {
+			best = e
+		}
+	}
+	if best != nil && s.rate > 0 {
+		best.Overloaded = fallsBehind(s.rounds[n/2:])
+		best.precise = best.precise && !best.Overloaded
+	}
+	return best
+}
+
+func (s *series) over(rounds []round, precision float64) *Estimate {
+	first, last := &rounds[0], &rounds[len(rounds)-1]
+	e := &Estimate{
+		From: first.from, To: last.to, HalfWidths: map[string]float64{},
+		precise: len(rounds) >= MinRounds, span: time.Duration(last.endNs - first.startNs),
+	}
+	for i := range rounds {
+		e.Seconds += rounds[i].seconds
+	}
+	watch := func(metric string, b batches, tolerance float64) {
+		change, t := b.trend()
+		matters := math.Abs(change)*max(HorizonRounds/float64(len(rounds)), 1) > 2*tolerance
+		e.precise = e.precise && (!matters || t < SuspectT)
+		if matters && t >= certainT && len(rounds) >= MinRounds && e.Drift == nil {
+			e.Drift = &Drift{metric, change}
+		}
+	}
+	for _, f := range bounded {
+		if b, has := batch(rounds, f); has {
+			e.HalfWidths[f.metric] = b.halfWidth(precision)
+			watch(f.metric, b, precision)
+		}
+	}
+	if b, has := batch(rounds, backlog); has && s.rate > 0 {
+		watch(backlog.metric, b, overloadShare)
+	}
+	e.precise = e.precise && e.Widest() <= Aim*precision
+	return e
+}
+
+func fallsBehind(rounds []round) bool {
+	var behind, all float64
+	for _, r := range rounds {
+		if r.behindS <= 0 {
+			return false
+		}
+		behind, all = behind+r.behindS, all+r.seconds
+	}
+	return len(rounds) >= overloadRounds && behind > overloadShare*all
+}
