@@ -17,6 +17,7 @@ import (
 	"plateau/internal/measure"
 	"plateau/internal/plan"
 	"plateau/internal/report"
+	"plateau/internal/report/page"
 	"plateau/internal/result"
 	"plateau/internal/socket"
 	"plateau/internal/store"
@@ -176,5 +177,8 @@ func savePoint(run *store.Run, outcome *measure.Outcome) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(attempt.SavePoint(0, &outcome.Point, outcome.Trace, outcome.Files), run.WriteResults([]result.Point{outcome.Point}))
+	if err := errors.Join(attempt.SavePoint(0, &outcome.Point, outcome.Trace, outcome.Files), run.WriteResults([]result.Point{outcome.Point})); err != nil {
+		return err
+	}
+	return page.WriteRun(run)
 }

@@ -48,6 +48,7 @@ func (f *planFlags) declare(command *cobra.Command) {
 	f.set.StringArrayVar(&f.ConfigDirs, "config-dir", nil, "a folder in which to find the case's config; repeatable")
 	f.set.StringVar(&f.Engine, "engine", "", "use this engine instead of the file's; sim rehearses any file")
 	f.set.StringArrayVar(&f.Overrides, "set", nil, "override a key, as in loads.0.concurrency=64 or loads.rounds=2; repeatable")
+	f.set.BoolVar(&f.UntilStable, "until-stable", false, "measure each load until it is stable, even if the file names a count")
 	f.set.StringVar(&f.Packing, "packing", "", "whole-node gives each worker its own nodes (the default); compact lets them share")
 	f.set.StringVar(&f.SiteFile, "site", "", "a file of facts about the cluster (default: $PLATEAU_SITE)")
 	f.set.StringVar(&f.Model, "model", "", "the model's name or path")
@@ -169,7 +170,11 @@ func (a *app) emit(p *input.Result, paths []string, flags *planFlags) error {
 			values = list.GetSlice()
 		}
 		for i := 0; i < len(values) && flag.Changed; i++ {
-			argv = append(argv, "--"+flag.Name, values[i])
+			if flag.NoOptDefVal != "" { // a switch takes its value only after an equals sign
+				argv = append(argv, "--"+flag.Name+"="+values[i])
+			} else {
+				argv = append(argv, "--"+flag.Name, values[i])
+			}
 		}
 	})
 	for _, job := range p.Jobs {

@@ -30,6 +30,9 @@ const lead = 250 * time.Millisecond
 // that ever becomes garbage. With many streams it gets less.
 const manyStreams, frugalGCPercent = 2048, 40
 
+// surplus is why a load that has measured enough sends no more, and closes the streams that it has.
+var surplus = &result.Finding{Code: result.FailSurplus, Message: "the load had measured enough"}
+
 // Target is where requests go.
 type Target struct {
 	URL    *url.URL
@@ -54,6 +57,8 @@ type Config struct {
 	OpenLoop bool
 	// Stall is how long the server may stay silent.
 	Stall time.Duration
+	// ColdStall, if set, replaces Stall until the first round has been answered, for a load that is its own warm-up.
+	ColdStall time.Duration
 	// LastSign, if set, is when the server last showed by other means that it is at work.
 	LastSign func() time.Time
 	// SignedStall, if set, replaces a longer Stall once LastSign has shown work during this load.
@@ -62,6 +67,9 @@ type Config struct {
 	Ready func(context.Context) error
 	// Limit bounds the whole load; zero is no bound.
 	Limit time.Duration
+	// Enough, if set, sees each record as its request ends, one at a time, and ends the load by returning
+	// true. Streams in flight are then closed at their next token, and whole replies are waited for.
+	Enough func(*result.Record) bool
 	// AllOrNothing ends the load at its first failure, for a server that waits for every request.
 	AllOrNothing bool
 	KeepText     bool
@@ -89,6 +97,7 @@ type run struct {
 	aborted, halted context.Context
 	abort, halt     context.CancelCauseFunc
 
+	sated       atomic.Bool // Enough has returned true
 	simulated   atomic.Bool
 	kernelReads atomic.Int64 // replies stamped by the kernel, less those that were not
 
@@ -132,7 +141,9 @@ func Run(ctx context.Context, cfg Config) (*result.Trace, error) {
 	for _, conn := range conns {
 		r.addSlot(conn)
 	}
-	r.records = make([]result.Record, 0, cfg.Count)
+	if cfg.Enough == nil {
+		r.records = make([]result.Record, 0, cfg.Count)
+	}
 	r.starting.Wait()
 	if opening >= manyStreams {
 		defer debug.SetGCPercent(debug.SetGCPercent(frugalGCPercent))
@@ -154,6 +165,9 @@ func Run(ctx context.Context, cfg Config) (*result.Trace, error) {
 
 	slices.SortFunc(r.records, func(a, b result.Record) int { return a.Index - b.Index })
 	trace.Records, trace.Simulated, trace.EndedEarly = r.records, r.simulated.Load(), cause(r.halted)
+	if trace.EndedEarly == surplus {
+		trace.EndedEarly = nil
+	}
 	if r.kernelReads.Load() > 0 {
 		trace.Clock = result.KernelClock
 	}
@@ -216,14 +230,18 @@ func (r *run) keep(record *result.Record) {
 	if record.Succeeded() {
 		r.Progress.Succeeded.Add(1)
 		r.Progress.OutputTokens.Add(int64(record.OutputTokens))
-	} else {
+	} else if record.Failure.Code != result.FailSurplus {
 		if r.Progress.Failed.Add(1); r.AllOrNothing {
 			r.abort(&result.Finding{Code: result.EndGateUnfillable, Message: "a request failed, so the batch cannot fill"})
 		}
 	}
 	r.mu.Lock()
+	defer r.mu.Unlock()
 	r.records = append(r.records, *record)
-	r.mu.Unlock()
+	if r.Enough != nil && r.halted.Err() == nil && r.Enough(record) {
+		r.sated.Store(true)
+		r.halt(surplus)
+	}
 }
 
 // sinceStart moves a time from the socket clock to the records', on which zero means never.

@@ -28,6 +28,7 @@ type slot struct {
 	body    io.Reader
 	replies openai.Reader
 	freeAt  int64
+	hungUp  bool
 
 	// For the watchdog, on the records' clock.
 	waitingSince atomic.Int64 // the send or the last token; zero when idle
@@ -78,7 +79,7 @@ func (s *slot) serve(started func()) {
 func (s *slot) perform(request workload.Request) bool {
 	for retry := false; ; retry = true {
 		if !s.connect() {
-			return retry && s.fail(&result.Finding{Code: result.FailConnect, Message: cause(s.halted).Message})
+			return retry && !s.sated.Load() && s.fail(&result.Finding{Code: result.FailConnect, Message: cause(s.halted).Message})
 		}
 		m, err := s.encoder.encode(request)
 		if err != nil {
@@ -165,6 +166,9 @@ func (s *slot) exchange(m *message) (unread bool, err error) {
 	} else {
 		s.kernelReads.Add(-1)
 	}
+	if s.hungUp {
+		r.Failure, reusable = new(*surplus), false
+	}
 	if !reusable || !s.drain() {
 		s.setConn(nil)
 	}
@@ -192,7 +196,13 @@ func (s *slot) drain() bool {
 }
 
 // Read, Stamp and Alive make the slot the source of its current reply.
-func (s *slot) Read(p []byte) (int, error) { return s.body.Read(p) }
+func (s *slot) Read(p []byte) (int, error) {
+	// Only a request that is decoding is dropped: servers notice that at their next write, and no KV transfer is cut.
+	if s.hungUp = s.sated.Load() && s.record.FirstTokenNs != 0; s.hungUp {
+		return 0, surplus
+	}
+	return s.body.Read(p)
+}
 
 func (s *slot) Stamp() openai.Stamp {
 	arrival := s.conn.socket.Arrival()

@@ -37,7 +37,9 @@ type Meter struct {
 	Server *server.Client
 
 	lexicons [theServerIfAble + 1]*workload.Lexicon
-	prepared map[string]drawn
+	prepared map[drawing]drawn
+	// unplannedRows counts, by file, the rows sent by loads whose count the plan could not know.
+	unplannedRows map[string]int
 }
 
 // Options are the optional steps around a load.
@@ -88,17 +90,21 @@ func (m *Meter) Connect(base *url.URL) {
 // Each yields the points of a planned load as they are measured. An error is the last thing that it yields.
 func (m *Meter) Each(ctx context.Context, l *plan.Load) iter.Seq2[*Outcome, error] {
 	return func(yield func(*Outcome, error) bool) {
-		if l.Traffic.Gated() {
+		switch {
+		case l.Traffic.Gated():
 			yield(m.measureGated(ctx, l))
-			return
+		case l.Search != nil:
+			m.search(ctx, l, yield)
+		default:
+			yield(m.Measure(ctx, l))
 		}
-		yield(m.Measure(ctx, l))
 	}
 }
 
 // Measure warms up and measures one load. An error means that the load could not begin; anything that
 // goes wrong later makes the point invalid instead.
 func (m *Meter) Measure(ctx context.Context, l *plan.Load) (*Outcome, error) {
+	l = m.pastUsedRows(l)
 	requests, err := m.requests(ctx, l)
 	if err != nil {
 		return nil, err
@@ -117,7 +123,9 @@ func (m *Meter) Measure(ctx context.Context, l *plan.Load) (*Outcome, error) {
 		}
 		if ended := warm.EndedEarly; ended != nil {
 			warm.EndedEarly = &result.Finding{Code: ended.Code, Message: "in the warm-up, " + ended.Message}
-			warm.Records, outcome.Trace = nil, warm
+			if warm.Records, outcome.Trace = nil, warm; l.UntilStable != nil {
+				warm.Stop = &result.Stop{Ended: result.EndedFailure}
+			}
 			return m.finish(outcome, l, requests.timed), nil //nolint:nilerr // the cause is in the verdict
 		}
 		note("warmup_failed", "a warm-up request failed", firstFailure(warm))
@@ -131,7 +139,7 @@ func (m *Meter) Measure(ctx context.Context, l *plan.Load) (*Outcome, error) {
 		note("profiler_failed", "the profiler did not start", m.Server.Profile(ctx, "/start_profile", m.Profile))
 	}
 
-	if outcome.Trace, err = m.send(ctx, l, requests.timed, timed); err != nil {
+	if outcome.Trace, err = m.sendTimed(ctx, l, requests.timed); err != nil {
 		return nil, err
 	}
 

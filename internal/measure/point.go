@@ -14,19 +14,25 @@ import (
 // templateAllowance is more than the chat templates of Llama, Qwen, DeepSeek and gpt-oss add to a turn.
 const templateAllowance = 128
 
+func (m *Meter) intent(l *plan.Load, w *workload.Workload) result.Intent {
+	t := &l.Traffic
+	intent := result.Intent{
+		Requests: w.Count, Concurrency: l.Concurrency, OpenLoop: t.Schedule(l.Rate).OpenLoop(),
+		Streaming: t.Stream, IgnoreEOS: t.IgnoreEOS, TokenTolerance: t.TokenTolerance,
+		RawRandomPrompts: promptForm(t) == t.Prompts && (t.Dataset == workload.Random || t.Dataset == workload.Mooncake),
+		Rehearsal:        m.Rehearsal, GPUs: m.GPUs, Goodput: t.Goodput, Percentiles: t.Percentiles, UntilStable: m.stopTerms(l),
+	}
+	if t.API == spec.Chat && t.ChatTemplate == "" {
+		intent.TemplateAllowance = templateAllowance
+	}
+	return intent
+}
+
 // finish completes a trace with its intent, and scores it.
 func (m *Meter) finish(outcome *Outcome, l *plan.Load, w *workload.Workload) *Outcome {
 	t, trace := &l.Traffic, outcome.Trace
 	form := promptForm(t)
-	trace.Intent = result.Intent{
-		Requests: w.Count, Concurrency: l.Concurrency, OpenLoop: t.Schedule(l.Rate).OpenLoop(),
-		Streaming: t.Stream, IgnoreEOS: t.IgnoreEOS, TokenTolerance: t.TokenTolerance,
-		RawRandomPrompts: form == t.Prompts && (t.Dataset == workload.Random || t.Dataset == workload.Mooncake),
-		Rehearsal:        m.Rehearsal, GPUs: m.GPUs, Goodput: t.Goodput, Percentiles: t.Percentiles,
-	}
-	if t.API == spec.Chat && t.ChatTemplate == "" {
-		trace.Intent.TemplateAllowance = templateAllowance
-	}
+	trace.Intent = m.intent(l, w)
 	m.hideSecrets(trace)
 
 	host, _ := os.Hostname() // provenance can do without
@@ -56,6 +62,9 @@ func (m *Meter) finish(outcome *Outcome, l *plan.Load, w *workload.Workload) *Ou
 		outcome.Point.Provenance.Tokenizer = spec.ServerTokenizer
 	}
 	outcome.Point.Metrics, outcome.Point.Verdict = score.Serving(trace)
+	if l.UntilStable != nil {
+		addStability(&outcome.Point, trace)
+	}
 	return outcome
 }
 

@@ -97,10 +97,16 @@ type drawn struct {
 	timed, warmup *workload.Workload
 }
 
+// drawing names a load's requests, which move on in a file by the rows that earlier loads turn out to use.
+type drawing struct {
+	load     string
+	skipRows int
+}
+
 // Prepare readies the prompts of all loads, as far as that takes no server, so that a bad dataset or
 // tokenizer is found before one is started.
 func (m *Meter) Prepare(ctx context.Context, loads []plan.Load) error {
-	m.prepared = map[string]drawn{}
+	m.prepared = map[drawing]drawn{}
 	for i := range loads {
 		l := &loads[i]
 		who := m.counter(&l.Traffic)
@@ -108,7 +114,7 @@ func (m *Meter) Prepare(ctx context.Context, loads []plan.Load) error {
 		switch {
 		case err != nil:
 		case who == nobody || who == tokenizerFiles:
-			m.prepared[l.Name], err = m.draw(ctx, l, who)
+			m.prepared[drawing{l.Name, l.SkipRows}], err = m.draw(ctx, l, who)
 		case l.Traffic.Dataset == workload.ShareGPT:
 			_, err = m.Shelf.Open(ctx, l.Traffic.Workload(&m.Client), workload.AssumedLexicon(m.Client.VocabSize))
 		default:
@@ -128,7 +134,7 @@ func (m *Meter) Workload(ctx context.Context, l *plan.Load) (*workload.Workload,
 }
 
 func (m *Meter) requests(ctx context.Context, l *plan.Load) (drawn, error) {
-	if d, ready := m.prepared[l.Name]; ready {
+	if d, ready := m.prepared[drawing{l.Name, l.SkipRows}]; ready {
 		return d, nil
 	}
 	return m.draw(ctx, l, m.counter(&l.Traffic))
@@ -146,8 +152,9 @@ func (m *Meter) draw(ctx context.Context, l *plan.Load, who counting) (d drawn, 
 	// All that tells one point of a sweep from the next, whether a spec or a shell loop makes the sweep.
 	t := &l.Traffic
 	salt := fmt.Sprint(l.Name, l.Concurrency, l.Rate, l.NumPrompts, t.ISL, t.OSL, t.PrefixLen, t.Arrivals, t.Burstiness, t.API, t.Stream)
-	d.timed, err = source.Draw(workload.Draw{Count: l.NumPrompts, Salt: salt, Skip: l.SkipRows, Arrivals: t.Schedule(l.Rate)})
-	if err == nil && l.Warmup > 0 {
+	least, most := l.Requests()
+	d.timed, err = source.Draw(workload.Draw{Count: most, Least: least, Salt: salt, Skip: l.SkipRows, Arrivals: t.Schedule(l.Rate)})
+	if err == nil && l.Warmup > 0 && l.Search == nil {
 		d.warmup, err = source.Draw(workload.Draw{Count: l.Warmup, Salt: "warm-up " + salt, Skip: l.SkipRows, Warmup: true})
 	}
 	if err != nil {

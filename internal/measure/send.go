@@ -51,7 +51,11 @@ func (m *Meter) send(ctx context.Context, l *plan.Load, w *workload.Workload, wh
 	}
 	if why == timed {
 		cfg.OpenLoop, cfg.KeepText, cfg.AllOrNothing = t.Schedule(l.Rate).OpenLoop(), m.KeepText, t.Gated()
-		defer m.Display.Follow(l.Name, w.Count, cfg.Progress)()
+		total := w.Count
+		if l.UntilStable != nil {
+			total = 0
+		}
+		defer m.Display.Follow(l.Name, total, cfg.Progress)()
 	} else {
 		cfg.Stall, cfg.Target.RequestIDPrefix = coldStalls*cfg.Stall, ""
 	}

@@ -6,12 +6,14 @@ import (
 	"math"
 	"strings"
 
+	"plateau/internal/result"
+	"plateau/internal/search"
 	"plateau/internal/spec"
 	"plateau/internal/workload"
 )
 
 const (
-	// defaultRounds is how many times over a load that names no count fills its slots.
+	// defaultRounds is how many times over a load fills its slots if it names no count and cannot run until it is stable.
 	defaultRounds = 10
 	// uncappedWarmup is the size of the warm-up where there is no concurrency to make a round of.
 	uncappedWarmup = 8
@@ -33,43 +35,45 @@ type Load struct {
 	SkipRows int          `json:"skip_rows,omitempty"`
 	Traffic  spec.Traffic `json:"traffic"`
 	// UntilStable is set when the data decide the length of the load. NumPrompts is then a bound, or zero.
-	UntilStable *UntilStable `json:"until_stable,omitempty"`
+	UntilStable *result.StopTerms `json:"until_stable,omitempty"`
 	// Search is set when the load makes a point for each concurrency or rate that a search tries.
-	// Concurrency is then the most that it may try.
-	Search *Search `json:"search,omitempty"`
+	// Concurrency is then the most that it may try, and Rounds, if set, gives each step its count.
+	Search *search.Terms `json:"search,omitempty"`
+	Rounds int           `json:"rounds,omitempty"`
 }
 
-// UntilStable has the terms on which a load ends.
-type UntilStable struct {
-	Precision float64 `json:"precision"`
-}
-
-// Search has the terms of a search.
-type Search struct {
-	// SLO has upper limits by metric. Without any, the search is for the frontier.
-	SLO map[string]float64 `json:"slo,omitempty"`
-}
-
-// loads expands the spec's loads.
-func (p *planner) loads() []Load { return Loads(p.Spec.Loads) }
-
-// Loads expands checked loads into one for each point, with distinct names.
+// Loads expands checked loads into one for each point or search, with distinct names.
 func Loads(loads []spec.Load) (points []Load) {
 	names, usedRows := map[string]bool{}, map[string]int{}
 	for _, l := range loads {
-		for _, concurrency := range orZero(l.Concurrency) {
-			for _, rate := range orZero(l.Rate) {
-				point := newLoad(l, concurrency, rate)
-				for base, n := point.Name, 2; names[strings.ToLower(point.Name)]; n++ {
-					point.Name = fmt.Sprintf("%s_%d", base, n)
-				}
-				names[strings.ToLower(point.Name)] = true
-				if l.Dataset != workload.Random && l.Dataset != workload.Mooncake && !l.Gated() {
-					point.SkipRows = usedRows[l.DatasetPath]
+		for _, point := range expand(l) {
+			for base, n := point.Name, 2; names[strings.ToLower(point.Name)]; n++ {
+				point.Name = fmt.Sprintf("%s_%d", base, n)
+			}
+			names[strings.ToLower(point.Name)] = true
+			if point.UsesUpRows() {
+				if point.SkipRows = usedRows[l.DatasetPath]; point.UntilStable == nil && point.Search == nil {
 					usedRows[l.DatasetPath] += point.NumPrompts
 				}
-				points = append(points, point)
 			}
+			points = append(points, point)
+		}
+	}
+	return points
+}
+
+// UsesUpRows reports whether the load sends rows of a file that later loads should not send again.
+func (l *Load) UsesUpRows() bool {
+	return l.Traffic.Dataset != workload.Random && l.Traffic.Dataset != workload.Mooncake && !l.Traffic.Gated()
+}
+
+func expand(l spec.Load) (points []Load) {
+	if l.Search != nil {
+		return []Load{newSearch(l)}
+	}
+	for _, concurrency := range orZero(l.Concurrency) {
+		for _, rate := range orZero(l.Rate) {
+			points = append(points, newLoad(l, concurrency, rate))
 		}
 	}
 	return points
@@ -80,16 +84,19 @@ func newLoad(l spec.Load, concurrency int, rate float64) Load {
 	if !math.IsInf(rate, 1) {
 		point.Rate = rate
 	}
-	if l.NumPrompts == 0 && (l.Rounds > 0 || l.Dataset != workload.Mooncake) {
-		if point.NumPrompts = cmp.Or(l.Rounds, defaultRounds) * concurrency; l.Gated() {
-			point.NumPrompts = cmp.Or(l.Rounds, 1) * concurrency
-		}
+	switch {
+	case l.UntilStable:
+		point.UntilStable, point.Traffic.ExactRate = stopTerms(&l), false
+	case l.NumPrompts > 0:
+	case l.Gated():
+		point.NumPrompts = cmp.Or(l.Rounds, 1) * concurrency
+	case l.Rounds > 0 || l.Dataset != workload.Mooncake:
+		point.NumPrompts = cmp.Or(l.Rounds, defaultRounds) * concurrency
 	}
-	point.Warmup = min(cmp.Or(concurrency, uncappedWarmup), cmp.Or(point.NumPrompts, math.MaxInt))
 	if l.Warmup != nil {
 		point.Warmup = *l.Warmup
-	} else if l.Gated() {
-		point.Warmup = 0
+	} else if !l.Gated() && !l.UntilStable {
+		point.Warmup = min(cmp.Or(concurrency, uncappedWarmup), cmp.Or(point.NumPrompts, math.MaxInt))
 	}
 
 	parts := []string{cmp.Or(l.Name, l.Dataset)}

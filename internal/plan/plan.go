@@ -87,6 +87,8 @@ type Options struct {
 	Engine string
 	// MaxStreams is the most connections that this machine allows a rehearsal.
 	MaxStreams int
+	// UntilStable sets aside the counts of every load that can do without one.
+	UntilStable bool
 }
 
 // planner holds one spec while it is planned.
@@ -124,7 +126,7 @@ func Make(s *spec.Spec, sound bool, options Options) (jobs []Job) {
 		return nil
 	}
 
-	groups := byServerStart(Loads(s.Loads))
+	groups := byServerStart(p.loads())
 	for _, loads := range groups {
 		id := s.Name
 		if first := &loads[0]; len(groups) > 1 && first.Traffic.Gated() {

@@ -54,11 +54,15 @@ func (d *Display) Wait(what string) (stop func()) {
 	return d.show(func(elapsed time.Duration) string { return fmt.Sprintf("%s, %s", what, elapsed.Round(time.Second)) })
 }
 
-// Follow shows a load's counts, until the returned function is called.
+// Follow shows a load's counts, until the returned function is called. A total of zero is not known.
 func (d *Display) Follow(name string, total int, counts *load.Progress) (stop func()) {
 	return d.show(func(elapsed time.Duration) string {
 		failed := counts.Failed.Load()
-		line := fmt.Sprintf("%s: %d/%d done, %d in flight", name, counts.Succeeded.Load()+failed, total, counts.InFlight.Load())
+		done := fmt.Sprint(counts.Succeeded.Load() + failed)
+		if total > 0 {
+			done += fmt.Sprintf("/%d", total)
+		}
+		line := fmt.Sprintf("%s: %s done, %d in flight", name, done, counts.InFlight.Load())
 		if failed > 0 {
 			line += fmt.Sprintf(", %d failed", failed)
 		}

@@ -27,6 +27,9 @@ const (
 	EndedFailure      = "failure"
 )
 
+// NotStable is the code of a point whose load found no steady state.
+const NotStable = "not_stable"
+
 // StopTerms say when a load that runs until it is stable may end.
 type StopTerms struct {
 	Precision float64 `json:"precision"`

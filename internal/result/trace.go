@@ -13,8 +13,8 @@ type Trace struct {
 	EndedEarly *Finding      `json:"ended_early,omitempty"`
 	Server     *ServerReport `json:"server,omitempty"`
 	// Notes are warnings from around the load, such as a cache reset that failed.
-	Notes   []Finding  `json:"notes,omitempty"`
-	Steps   *StepTerms `json:"steps,omitempty"`
+	Notes []Finding  `json:"notes,omitempty"`
+	Steps *StepTerms `json:"steps,omitempty"`
 	// Objections make the point invalid for a cause outside its records, such as a search with no answer.
 	Objections []Finding `json:"objections,omitempty"`
 	// Stop is set when the intent has UntilStable.

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"plateau/internal/result"
+	"plateau/internal/steady"
 )
 
 // defaultPercentiles are reported whatever else is asked for.
@@ -14,14 +15,16 @@ var defaultPercentiles = []float64{90, 99, 99.9}
 // scorer holds a trace while it is scored.
 type scorer struct {
 	*result.Trace
-	good           []*result.Record // the successful requests: only they enter the statistics
+	// answered has the successful requests, and good those of them that enter the statistics: all, or
+	// the ones in the steady state if there is an estimate of it.
+	answered, good []*result.Record
+	estimate       *steady.Estimate
 	startNs, endNs int64
 	metrics        result.Metrics
 	verdict        result.Verdict
 }
 
-// Serving scores a load on a server.
-func Serving(trace *result.Trace) (result.Metrics, result.Verdict) {
+func newScorer(trace *result.Trace) *scorer {
 	s := &scorer{Trace: trace, metrics: result.Metrics{}, verdict: result.Verdict{Reasons: []result.Finding{}, Warnings: []result.Finding{}}}
 	for i := range trace.Records {
 		r := &trace.Records[i]
@@ -30,9 +33,18 @@ func Serving(trace *result.Trace) (result.Metrics, result.Verdict) {
 		}
 		s.endNs = max(s.endNs, r.EndNs)
 		if r.Succeeded() {
-			s.good = append(s.good, r)
+			s.answered = append(s.answered, r)
 		}
 	}
+	if s.good = s.answered; s.untilStable() {
+		s.keepSteady()
+	}
+	return s
+}
+
+// Serving scores a load on a server.
+func Serving(trace *result.Trace) (result.Metrics, result.Verdict) {
+	s := newScorer(trace)
 	s.count()
 	if len(s.good) > 0 && s.endNs > s.startNs {
 		s.latencies()
@@ -40,18 +52,26 @@ func Serving(trace *result.Trace) (result.Metrics, result.Verdict) {
 		s.timeline()
 		s.clientLag()
 		s.serverFigures()
+		s.intervals()
 	}
 	s.judge()
 	s.verdict.Valid = len(s.verdict.Reasons) == 0
 	return s.metrics, s.verdict
 }
 
+func (s *scorer) elapsed() float64 { return seconds(s.endNs - s.startNs) }
+
 func (s *scorer) count() {
 	m := s.metrics
 	m["completed"] = float64(len(s.good))
-	m["failed"] = s.countAll(func(r *result.Record) bool { return !r.Succeeded() && r.Failure.Code != result.FailCancelled })
+	m["failed"] = s.countAll((*result.Record).Failed)
 	m["unfinished"] = max(float64(s.Intent.Requests)-m["completed"]-m["failed"], 0)
-	m["duration"] = seconds(s.endNs - s.startNs)
+	if s.untilStable() {
+		m["unfinished"] = s.countAll(func(r *result.Record) bool { return !r.Succeeded() && r.Failure.Code == result.FailCancelled })
+	}
+	if m["duration"] = s.elapsed(); s.estimate != nil {
+		m["duration"] = s.estimate.Seconds
+	}
 	m["total_output_tokens"] = s.sum(func(r *result.Record) float64 { return float64(r.OutputTokens) })
 	if !slices.ContainsFunc(s.good, func(r *result.Record) bool { return r.InputTokens() == 0 }) {
 		m["total_input_tokens"] = s.sum(func(r *result.Record) float64 { return float64(r.InputTokens()) })
@@ -70,13 +90,7 @@ func TTFT(r *result.Record) (ms float64, ok bool) { return since(r.SentNs, r.Fir
 func E2EL(r *result.Record) (ms float64, ok bool) { return since(r.SentNs, r.LastTokenNs) }
 
 // TPOT is the mean time per token after those of the first chunk.
-func TPOT(r *result.Record) (ms float64, ok bool) {
-	later := r.OutputTokens - 1
-	if len(r.ChunkTokens) > 0 {
-		later = r.OutputTokens - max(int(r.ChunkTokens[0]), 1)
-	}
-	return millis(r.LastTokenNs-r.FirstTokenNs) / float64(later), later > 0 && r.Chunks() > 1
-}
+func TPOT(r *result.Record) (ms float64, ok bool) { return r.TPOTMs() }
 
 func (s *scorer) latencies() {
 	for name, figure := range map[string]latency{
@@ -130,7 +144,8 @@ func (s *scorer) throughputs() {
 		m["output_throughput_per_user"] = 1000 / tpot
 	}
 	if s.Intent.Goodput != (result.SLO{}) {
-		m["request_goodput"] = s.countAll(func(r *result.Record) bool { return r.Succeeded() && meets(r, s.Intent.Goodput) }) / duration
+		met := slices.DeleteFunc(slices.Clone(s.good), func(r *result.Record) bool { return !meets(r, s.Intent.Goodput) })
+		m["request_goodput"] = float64(len(met)) / duration
 	}
 }
 
@@ -143,7 +158,7 @@ func meets(r *result.Record, slo result.SLO) bool {
 	return within(TTFT, slo.TTFTMs) && within(TPOT, slo.TPOTMs) && within(E2EL, slo.E2ELMs)
 }
 
-// sum adds a figure over the successful requests.
+// sum adds a figure over the requests that enter the statistics.
 func (s *scorer) sum(figure func(*result.Record) float64) (total float64) {
 	for _, r := range s.good {
 		total += figure(r)

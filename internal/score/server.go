@@ -18,12 +18,23 @@ func (s *scorer) serverFigures() {
 	if drafts := s.total(result.TotalDrafts); drafts > 0 {
 		accepted, reported := s.Server.Totals[result.TotalAcceptedTokens]
 		if !reported { // every step yields one token besides those it accepts, and prefill yields the first
-			accepted = m["total_output_tokens"] - m["completed"] - drafts
+			accepted = s.laterTokens() - drafts
 		}
 		m["acceptance_length"] = 1 + max(accepted, 0)/drafts
 	} else if mean, reported := m["mean_tokens_per_step"]; reported {
 		m["acceptance_length"] = mean
 	}
+}
+
+// laterTokens counts the tokens after each reply's first, over the whole load as the server's counters do.
+func (s *scorer) laterTokens() (tokens float64) {
+	if generated := s.total(result.TotalOutputTokens); generated > 0 && s.untilStable() {
+		return generated - float64(len(s.Records)) // a stream that was closed never told its count
+	}
+	for i := range s.Records {
+		tokens += float64(max(s.Records[i].OutputTokens-1, 0))
+	}
+	return tokens
 }
 
 func (s *scorer) total(name string) float64 {
@@ -44,7 +55,9 @@ func (s *scorer) cachedTokens() (cached float64, known bool) {
 	if known || s.Server == nil || s.total(result.TotalPreemptions) > 0 || s.otherTraffic() {
 		return cached, known
 	}
-	cached, known = s.Server.Totals[result.TotalCachedTokens]
+	if cached, known = s.Server.Totals[result.TotalCachedTokens]; s.untilStable() {
+		cached *= float64(len(s.good)) / float64(len(s.Records))
+	}
 	return cached, known
 }
 
@@ -52,7 +65,12 @@ func (s *scorer) cachedTokens() (cached float64, known bool) {
 func (s *scorer) otherTraffic() bool {
 	var ours float64
 	for i := range s.Records {
-		ours += float64(s.Records[i].OutputTokens + s.Intent.TokenTolerance)
+		r := &s.Records[i]
+		tokens := r.OutputTokens
+		if !r.Succeeded() && r.Failure.Code == result.FailSurplus {
+			tokens = r.WantOutputTokens
+		}
+		ours += float64(tokens + s.Intent.TokenTolerance)
 	}
 	return s.total(result.TotalOutputTokens) > 1.05*ours
 }

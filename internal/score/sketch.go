@@ -1,8 +1,6 @@
 package score
 
 import (
-	"math"
-
 	"plateau/internal/result"
 )
 
@@ -12,15 +10,8 @@ const sketchBins = 120
 // Sketch reduces a trace to the curves that a report draws. Its time starts at the first write, as
 // that of the saturated window does.
 func Sketch(trace *result.Trace) *result.Sketch {
-	s, axis := &scorer{Trace: trace}, bins{startNs: math.MaxInt64}
-	var endNs int64
-	for i := range trace.Records {
-		r := &trace.Records[i]
-		axis.startNs, endNs = min(axis.startNs, r.WriteNs), max(endNs, r.EndNs)
-		if r.Succeeded() {
-			s.good = append(s.good, r)
-		}
-	}
+	s := newScorer(trace)
+	axis, endNs := bins{startNs: s.startNs}, s.endNs
 	if endNs <= axis.startNs {
 		return &result.Sketch{}
 	}
@@ -43,7 +34,7 @@ func Sketch(trace *result.Trace) *result.Sketch {
 		axis.keepWorst(&sendLag, r.WriteNs, millis(r.WriteNs-r.ReadyNs))
 		axis.keepWorst(&readLag, r.FirstTokenNs, millis(r.Reads.FirstLagNs))
 	}
-	for _, r := range s.good {
+	for _, r := range s.answered {
 		before := r.SentNs
 		for at, count := range arrivalsOfTokens(r) {
 			axis.spread(&tokens, before, at, count*binsPerSecond)

@@ -44,7 +44,7 @@ func (s *scorer) timeline() {
 	}
 	slices.Sort(writes)
 	slices.Sort(ends)
-	m["achieved_concurrency"] = seconds(busy) / m["duration"]
+	m["achieved_concurrency"] = seconds(busy) / s.elapsed()
 	ended := 0
 	for started, at := range writes {
 		for ended < started && ends[ended] <= at {
@@ -58,9 +58,9 @@ func (s *scorer) timeline() {
 	}
 
 	from, to := s.saturatedWindow(writes, ends)
-	bySecond := make([]float64, int(m["duration"])+1)
+	bySecond := make([]float64, int(s.elapsed())+1)
 	var inWindow float64
-	for _, r := range s.good {
+	for _, r := range s.answered {
 		for at, tokens := range arrivalsOfTokens(r) {
 			bySecond[min(max(at-s.startNs, 0)/1e9, int64(len(bySecond)-1))] += tokens
 			if at > from && at <= to {
@@ -68,8 +68,10 @@ func (s *scorer) timeline() {
 			}
 		}
 	}
-	m["max_output_tokens_per_s"] = slices.Max(bySecond) / math.Min(m["duration"], 1)
-	if to > from {
+	m["max_output_tokens_per_s"] = slices.Max(bySecond) / math.Min(s.elapsed(), 1)
+	if s.estimate != nil {
+		s.steadyWindow()
+	} else if to > from {
 		m["saturated_start_s"], m["saturated_end_s"] = seconds(from-s.startNs), seconds(to-s.startNs)
 		m["saturated_output_throughput"] = inWindow / seconds(to-from)
 	}

@@ -12,6 +12,7 @@ const outputDriftDivisor = 32
 
 func (s *scorer) judge() {
 	s.verdict.Warnings = append(s.verdict.Warnings, s.Notes...)
+	s.verdict.Reasons = append(s.verdict.Reasons, s.Objections...)
 	s.judgeCompletion()
 	if len(s.good) == 0 {
 		return
@@ -23,7 +24,9 @@ func (s *scorer) judge() {
 	}
 	s.judgeClient()
 	s.judgeServer()
-	if _, found := s.metrics["saturated_output_throughput"]; !found {
+	if s.untilStable() {
+		s.judgeStability()
+	} else if _, found := s.metrics["saturated_output_throughput"]; !found {
 		s.warn("never_saturated", "the load was never at full strength, so it has no saturated window: send more requests")
 	}
 }
@@ -49,15 +52,19 @@ func (g *group) add(r *result.Record) {
 }
 
 func (s *scorer) judgeCompletion() {
-	if unfinished := s.metrics["unfinished"]; s.EndedEarly != nil && len(s.good) < s.Intent.Requests {
-		s.refuse(s.EndedEarly.Code, "%s; %d of %d requests were completed", s.EndedEarly.Message, len(s.good), s.Intent.Requests)
-	} else if unfinished > 0 || len(s.Records) == 0 {
-		s.refuse("incomplete", "%.0f of %d requests have no record", unfinished, s.Intent.Requests)
+	due, missing := s.Intent.Requests, s.metrics["unfinished"]
+	if s.untilStable() {
+		due, missing = max(len(s.Records), s.Stop.Settled), float64(s.Stop.Settled)-s.countAll(func(r *result.Record) bool { return r.Index < s.Stop.Settled })
+	}
+	if s.EndedEarly != nil && (len(s.answered) < due || s.untilStable()) {
+		s.refuse(s.EndedEarly.Code, "%s; %d of %d requests were completed", s.EndedEarly.Message, len(s.answered), due)
+	} else if missing > 0 || len(s.Records) == 0 {
+		s.refuse("incomplete", "%.0f of %d requests have no record", missing, due)
 	}
 	failures := map[string]*group{}
 	var codes []string
 	for i := range s.Records {
-		if r := &s.Records[i]; !r.Succeeded() && r.Failure.Code != result.FailCancelled {
+		if r := &s.Records[i]; r.Failed() {
 			if failures[r.Failure.Code] == nil {
 				failures[r.Failure.Code], codes = &group{}, append(codes, r.Failure.Code)
 			}
@@ -70,13 +77,13 @@ func (s *scorer) judgeCompletion() {
 			reason = code
 		}
 		s.refuse(reason, "%d of %d requests failed (%s); request %d: %s",
-			g.size, s.Intent.Requests, strings.ReplaceAll(code, "_", " "), g.first.Index, g.first.Failure.Message)
+			g.size, due, strings.ReplaceAll(code, "_", " "), g.first.Index, g.first.Failure.Message)
 	}
 }
 
 func (s *scorer) judgeOutputs() {
 	var short, long, drifted, stopped, uncounted group
-	for _, r := range s.good {
+	for _, r := range s.answered {
 		tolerance := min(s.Intent.TokenTolerance, r.WantOutputTokens/outputDriftDivisor)
 		switch missing := r.WantOutputTokens - r.OutputTokens; {
 		case missing == 0:
@@ -95,7 +102,7 @@ func (s *scorer) judgeOutputs() {
 	}
 	describe := func(g group) string {
 		return fmt.Sprintf("%d of %d replies; request %d has %d tokens of %d, finish_reason %q",
-			g.size, len(s.good), g.first.Index, g.first.OutputTokens, g.first.WantOutputTokens, g.first.FinishReason)
+			g.size, len(s.answered), g.first.Index, g.first.OutputTokens, g.first.WantOutputTokens, g.first.FinishReason)
 	}
 	if short.size > 0 {
 		s.refuse("short_output", "output was short in %s: is the server's context long enough, and does it honour ignore_eos?", describe(short))
@@ -111,13 +118,13 @@ func (s *scorer) judgeOutputs() {
 	}
 	if uncounted.size > 0 {
 		s.warn("no_usage", "%d of %d replies had no usage block: one that finished with \"length\" counts as the tokens asked for, any other as one token a chunk",
-			uncounted.size, len(s.good))
+			uncounted.size, len(s.answered))
 	}
 }
 
 func (s *scorer) judgePrompts() {
 	var wrong, drifted group
-	for _, r := range s.good {
+	for _, r := range s.answered {
 		if r.PromptTokens == 0 || r.WantPromptTokens == 0 {
 			continue
 		}
@@ -130,7 +137,7 @@ func (s *scorer) judgePrompts() {
 	}
 	describe := func(g group) string {
 		return fmt.Sprintf("the server counted other lengths than intended for %d of %d prompts; request %d has %d tokens, not %d",
-			g.size, len(s.good), g.first.Index, g.first.PromptTokens, g.first.WantPromptTokens)
+			g.size, len(s.answered), g.first.Index, g.first.PromptTokens, g.first.WantPromptTokens)
 	}
 	switch {
 	case wrong.size > 0:

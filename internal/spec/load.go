@@ -21,10 +21,12 @@ func (l *Load) Check(faults Faults) {
 	if l.Mode == CtxOnly {
 		l.OSL, l.Nominal.OSL = Fixed(1), 1
 	}
+	l.checkSearch(faults)
 	l.checkGated(faults)
 	l.checkRequest(faults)
 	l.checkPrompts(faults)
 	l.checkArrivals(faults)
+	l.checkStopping(faults)
 	l.checkCounts(faults)
 	Within(faults, &l.TokenTolerance, 0, workload.MaxTokens)
 	for i := range l.Percentiles {
@@ -162,7 +164,9 @@ func (l *Load) checkCounts(faults Faults) {
 		faults.Fault(&l.Rounds, "and num_prompts both set the number of requests: keep one")
 	case l.Rounds > 0 && !capped:
 		faults.Fault(&l.Rounds, "needs a concurrency to multiply; or give num_prompts")
-	case !capped && l.NumPrompts == 0 && l.Dataset != workload.Mooncake:
+	case l.NumPrompts == 0 && l.FinalRate != 0 && !capped && l.Dataset != workload.Mooncake:
+		faults.Fault(&l.NumPrompts, "is needed for a ramp")
+	case !capped && l.NumPrompts == 0 && l.Dataset != workload.Mooncake && !l.UntilStable:
 		faults.Fault(&l.Concurrency, "is needed, such as [1, 8, 64]; or give a rate and num_prompts")
 	case capped && slices.Max(l.Concurrency) <= MaxConcurrency && l.Rounds*slices.Max(l.Concurrency) > workload.MaxRequests:
 		faults.Fault(&l.Rounds, "makes more than the limit of %d requests", workload.MaxRequests)

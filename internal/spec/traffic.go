@@ -11,15 +11,17 @@ import (
 
 // Load is one workload at a list of concurrencies and rates. Each combination makes a point.
 type Load struct {
-	Name        string    `yaml:"name"`
-	Concurrency []int     `yaml:"concurrency"`
-	Rate        []float64 `yaml:"rate"`
-	// The number of requests is NumPrompts, or Rounds times the concurrency.
+	Name        string        `yaml:"name"`
+	Concurrency Concurrencies `yaml:"concurrency"`
+	Rate        Rates         `yaml:"rate"`
+	// The number of requests is NumPrompts, or Rounds times the concurrency. With neither, the load runs until it is stable.
 	NumPrompts int `yaml:"num_prompts"`
 	Rounds     int `yaml:"rounds"`
-	// Warmup is a number of requests; nil is one round.
-	Warmup  *int `yaml:"warmup"`
-	Traffic `yaml:",inline"`
+	// Warmup is a number of requests; nil is one round, or none for a load that finds its own.
+	Warmup    *int `yaml:"warmup"`
+	Stopping  `yaml:",inline"`
+	Searching `yaml:",inline"`
+	Traffic   `yaml:",inline"`
 }
 
 // Traffic is what the points of a load have in common.

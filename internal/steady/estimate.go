@@ -127,3 +127,8 @@ func fallsBehind(rounds []round) bool {
 	}
 	return len(rounds) >= overloadRounds && behind > overloadShare*all
 }
+
+// FallsBehind reports whether an open loop's queue grows, be it quickly or slowly.
+func (e *Estimate) FallsBehind() bool {
+	return e.Overloaded || e.Drift != nil && e.Drift.Metric == backlog.metric && e.Drift.Change > 0
+}

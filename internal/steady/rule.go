@@ -20,6 +20,9 @@ const (
 	MaxRounds     = 100
 	maxTime       = 10 * time.Minute
 	patientRounds = 12
+	// LeastRounds of requests let a closed loop become stable, and LeastArrivals an open one at a low rate.
+	LeastRounds   = 7
+	LeastArrivals = LeastRounds * openRound
 	// minTime is the least that is measured, however short the rounds.
 	minTime = 2 * time.Second
 	// checksPerDoubling thins out the checks of a long load.

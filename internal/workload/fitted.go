@@ -32,6 +32,7 @@ func (s *Source) drawFitted(d Draw) (*fittedPrompts, error) {
 	if p.rows, err = s.choose(d, s.measureTurn); err != nil {
 		return nil, err
 	}
+	p.count = len(p.rows)
 	markShared(p.rows, 0)
 	if !s.cfg.Text {
 		return p, nil

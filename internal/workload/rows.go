@@ -80,6 +80,9 @@ func (s *Source) choose(d Draw, measure func(*chosenRow) error) ([]chosenRow, er
 		order = order[len(batch):]
 		usable = append(usable, slices.DeleteFunc(batch, func(c chosenRow) bool { return !c.usable })...)
 	}
+	if d.Least > 0 {
+		d.Count = max(min(d.Count, len(usable)), d.Least)
+	}
 	if len(usable) == 0 || len(usable) < d.Count && !d.Warmup {
 		return nil, s.file.tooShort(len(usable), d.Count)
 	}

@@ -97,6 +97,8 @@ type Prompts interface {
 type Draw struct {
 	// Count is the number of requests; zero is all of a file.
 	Count int
+	// Least, if set, lets a file that has fewer than Count rows give them all, as long as it has this many.
+	Least int
 	// Salt makes generated prompts unlike those of any other draw, so none is found in a cache.
 	Salt string
 	// Skip is how many rows of a file earlier loads have used.

@@ -18,6 +18,9 @@ import (
 // Defaulter is a struct with defaults, which are set before its keys are read.
 type Defaulter interface{ SetDefaults() }
 
+// Automatic is a value that may also be written as the word auto.
+type Automatic interface{ SetAuto() }
+
 // File decodes one document, and remembers where each value stood so that later checks can point at it.
 type File struct {
 	*Report
@@ -111,8 +114,11 @@ func (f *File) decode(node *yaml.Node, at *place, into reflect.Value) {
 	}
 	at.node, at.given = node, true
 	text, parsesText := field.(encoding.TextUnmarshaler)
+	automatic, takesAuto := field.(Automatic)
 	var err error
 	switch kind := into.Kind(); {
+	case takesAuto && strings.EqualFold(strings.TrimSpace(node.Value), "auto"):
+		automatic.SetAuto()
 	case into.Type() == reflect.TypeFor[*yaml.Node]():
 		into.Set(reflect.ValueOf(node))
 	case kind == reflect.Interface:

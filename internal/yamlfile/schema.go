@@ -37,7 +37,11 @@ func schemaOf(t reflect.Type, choices string) schema {
 		return anyOf(forms...)
 	case kind == reflect.Slice:
 		item := schemaOf(t.Elem(), "")
-		return anyOf(schema{"type": "array", "items": item}, item)
+		forms := []any{schema{"type": "array", "items": item}, item}
+		if reflect.PointerTo(t).Implements(reflect.TypeFor[Automatic]()) {
+			forms = append(forms, schema{"const": "auto"})
+		}
+		return anyOf(forms...)
 	case kind == reflect.Struct:
 		return anyOf(objectSchema(t))
 	case kind == reflect.Map:
