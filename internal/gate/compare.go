@@ -60,8 +60,8 @@ type Delta struct {
 
 // Compare pairs cases by key. Where none pair so and each side is one deployment, it pairs their loads.
 func Compare(a, b []result.Point, thresholds Thresholds) Comparison {
-	at := history.Place{Branch: history.DefaultBranch}
-	left, right := group(a, at), group(b, at)
+	keyOf := new(history.History).Keyer(history.Place{Branch: history.DefaultBranch})
+	left, right := group(a, keyOf), group(b, keyOf)
 	name := func(r *repeats) string { return r.key.Case }
 	shares := func(r *repeats) bool {
 		return slices.ContainsFunc(left, func(l *repeats) bool { return l.key.Case == r.key.Case })
@@ -112,16 +112,20 @@ func closest(candidates []*repeats, r *repeats) int {
 }
 
 // unlike names what makes two cases measure different things. A deployment's settings do not: they are what people compare.
-func unlike(l, r *repeats) string {
+func unlike(l, other *repeats) string {
 	facts := func(r *repeats) map[string]string {
 		p := r.points[0]
-		return map[string]string{
+		facts := map[string]string{
 			"hardware": r.key.Hardware, "kind": p.Kind, "basis": strings.Join(p.Basis, ", "), "model": record.ModelName(cmp.Or(p.Provenance.Model, "unset")),
 			"dataset": p.Workload.Dataset, "isl": p.Workload.ISL, "osl": p.Workload.OSL,
 			"concurrency": fmt.Sprint(p.Workload.Concurrency), "request rate": fmt.Sprint(p.Workload.Rate),
 		}
+		if l.key.Case == other.key.Case && len(l.points[0].NearKeys)+len(other.points[0].NearKeys) > 0 {
+			facts["isl"], facts["osl"] = "", "" // they are estimates, and near enough
+		}
+		return facts
 	}
-	if differences := history.Differences(facts(l), facts(r)); len(differences) > 0 {
+	if differences := history.Differences(facts(l), facts(other)); len(differences) > 0 {
 		return "not comparable (" + strings.Join(differences, "; ") + ")"
 	}
 	return ""

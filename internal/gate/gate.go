@@ -31,7 +31,7 @@ type repeats struct {
 }
 
 // group keeps the order in which cases first appear. A copy of a run is no repeat of it.
-func group(points []result.Point, at history.Place) (groups []*repeats) {
+func group(points []result.Point, keyOf func(*result.Point) history.Key) (groups []*repeats) {
 	type identity struct {
 		history.Key
 		config string
@@ -39,7 +39,7 @@ func group(points []result.Point, at history.Place) (groups []*repeats) {
 	known := map[identity]*repeats{}
 	for i := range points {
 		p := &points[i]
-		which, id := identity{at.Key(p), history.ConfigOf(p)}, history.ID(p)
+		which, id := identity{keyOf(p), history.ConfigOf(p)}, history.ID(p)
 		if known[which] == nil {
 			known[which] = &repeats{key: which.Key}
 			groups = append(groups, known[which])
@@ -82,18 +82,21 @@ func (r *repeats) whyInvalid() string {
 
 // Judge gives a verdict for each case. Points of one case are taken as repeats.
 func (g *Gate) Judge(points []result.Point) []Case {
-	groups := group(points, g.Place)
-	cases := make([]Case, len(groups))
+	return inParallel(group(points, g.History.Keyer(g.Place)), g.judge)
+}
+
+func inParallel[From, To any](items []From, convert func(From) To) []To {
+	converted := make([]To, len(items))
 	var work errgroup.Group
 	work.SetLimit(runtime.GOMAXPROCS(0))
-	for i, r := range groups {
+	for i, item := range items {
 		work.Go(func() error {
-			cases[i] = g.judge(r)
+			converted[i] = convert(item)
 			return nil
 		})
 	}
 	_ = work.Wait() // none fails
-	return cases
+	return converted
 }
 
 func (c *Case) note(format string, args ...any) {

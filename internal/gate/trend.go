@@ -54,6 +54,11 @@ type Level struct {
 	Settings string `json:"settings_changed,omitempty"`
 }
 
+// TrendsOf describes some series of a history.
+func TrendsOf(h *history.History, keys []history.Key, thresholds Thresholds) []*Trend {
+	return inParallel(keys, func(key history.Key) *Trend { return TrendOf(h, key, thresholds) })
+}
+
 // TrendOf describes one series of a history.
 func TrendOf(h *history.History, key history.Key, thresholds Thresholds) *Trend {
 	series := h.Find(key)
@@ -116,19 +121,3 @@ func (t *Trend) Verdicts(last int) []Verdict {
 	return verdicts
 }
 
-// LatestLevel has the ids of the runs at the latest level, if for some metric that is worse than the
-// baseline. With onlySunk it must be so by more than the threshold.
-func (t *Trend) LatestLevel(onlySunk bool) (ids []string) {
-	from := -1
-	for _, s := range t.samples {
-		if s.hasSunk() || !onlySunk && s.latest().mean > s.baseline.mean+leastShift {
-			from = max(from, s.entries[s.latest().from])
-		}
-	}
-	if from >= 0 {
-		for _, e := range t.Entries[max(from, len(t.Entries)-recentRuns):] {
-			ids = append(ids, e.ID)
-		}
-	}
-	return ids
-}

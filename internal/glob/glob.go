@@ -6,12 +6,17 @@ import (
 	"strings"
 )
 
-func flat(text string) string { return strings.ReplaceAll(strings.ToLower(text), "/", "\x00") }
+func flat(text string) string { return strings.ReplaceAll(text, "/", "\x00") }
 
-// Match ignores letter case. A malformed pattern matches only itself.
-func Match(pattern, name string) bool {
+// MatchExactly heeds letter case. A malformed pattern matches only itself.
+func MatchExactly(pattern, name string) bool {
 	matches, _ := path.Match(strings.ReplaceAll(flat(pattern), "[!", "[^"), flat(name))
-	return matches || strings.EqualFold(pattern, name)
+	return matches || pattern == name
+}
+
+// Match ignores letter case.
+func Match(pattern, name string) bool {
+	return MatchExactly(strings.ToLower(pattern), strings.ToLower(name))
 }
 
 // MatchCase also lets a job stand for its loads, and a load for itself on any basis.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -34,7 +33,7 @@ func (h *History) Add(points []results.Point, at Place, seconds float64) (Added,
 	for _, p := range points {
 		switch {
 		case !p.Verdict.Valid:
-			added.Invalid = append(added.Invalid, fmt.Sprintf("%s: %s: %s", p.Source, p.Key, WhyInvalid(&p.Point)))
+			added.Invalid = append(added.Invalid, fmt.Sprintf("%s: %s is invalid: %s", p.Source, p.Key, WhyInvalid(&p.Point)))
 		case p.Labels[result.LabelStage] == result.PreMerge && at.Branch == "":
 			added.Unmerged = append(added.Unmerged, fmt.Sprintf("%s: %s", p.Source, p.Key))
 		default:
@@ -66,20 +65,22 @@ func WhyInvalid(p *result.Point) string {
 
 // newContent makes lines of the points and settings that the history lacks.
 func (h *History) newContent(points []results.Point, at Place) (c content) {
-	known, configs, now := map[Key]map[string]bool{}, map[string]bool{"": true}, time.Now().UTC()
+	// An id covers the name that its point came with, whichever series it then joined.
+	known, configs := map[Key]bool{}, map[string]bool{"": true}
+	for key, s := range h.series {
+		for i := range s.Entries {
+			known[Key{s.Entries[i].ID, key.Hardware, key.Branch}] = true
+		}
+	}
+	keyOf, now := h.Keyer(at), time.Now().UTC()
 	for i := range points {
 		p := &points[i]
-		key, entry := at.Key(&p.Point), newEntry(p, at)
-		if known[key] == nil {
-			known[key] = map[string]bool{}
-			for _, e := range cmp.Or(h.Find(key), &Series{}).Entries {
-				known[key][e.ID] = true
-			}
-		}
-		if known[key][entry.ID] {
+		key, entry := keyOf(&p.Point), newEntry(p, at)
+		id := Key{entry.ID, key.Hardware, key.Branch}
+		if known[id] {
 			continue
 		}
-		if known[key][entry.ID] = true; entry.Time.IsZero() {
+		if known[id] = true; entry.Time.IsZero() {
 			entry.Time = now
 		}
 		c.points = append(c.points, pointLine{typePoint, key, p.Kind, entry, json.RawMessage(entry.metrics)})
@@ -132,19 +133,30 @@ func (h *History) ConfigChange(config string, settings map[string]string) string
 	return ""
 }
 
-// Accept records, for each series, the ids of the runs that show its new level. Points among those
-// runs that the history lacks enter it in the same file.
-func (h *History) Accept(runs map[Key][]string, points []results.Point, at Place, reason string) error {
+// Level is the runs that show a series' new level.
+type Level struct {
+	Key
+	// Runs are ids. Points has those of them that the history may lack.
+	Runs   []string        `json:"runs"`
+	Points []results.Point `json:"-"`
+}
+
+// Accept makes levels the baselines of their series. Their points enter the history in the same file.
+func (h *History) Accept(levels []Level, at Place, reason string) error {
+	var points []results.Point
+	for _, l := range levels {
+		points = append(points, l.Points...)
+	}
 	c, now := h.newContent(points, at), time.Now().UTC()
-	for _, key := range slices.SortedFunc(maps.Keys(runs), Key.Compare) {
-		acceptance := Acceptance{Time: now, Reason: reason, Runs: runs[key]}
-		if s := h.Find(key); s != nil {
+	for _, l := range levels {
+		acceptance := Acceptance{Time: now, Reason: reason, Runs: l.Runs}
+		if s := h.Find(l.Key); s != nil {
 			acceptance.After = s.Entries[len(s.Entries)-1].Time
-			if n := len(s.Acceptances); n > 0 && s.Acceptances[n-1].Reason == reason && slices.Equal(s.Acceptances[n-1].Runs, runs[key]) {
+			if n := len(s.Acceptances); n > 0 && s.Acceptances[n-1].Reason == reason && slices.Equal(s.Acceptances[n-1].Runs, l.Runs) {
 				continue
 			}
 		}
-		c.accepts = append(c.accepts, acceptLine{typeAccept, key, acceptance})
+		c.accepts = append(c.accepts, acceptLine{typeAccept, l.Key, acceptance})
 	}
 	if len(c.points)+len(c.accepts) == 0 {
 		return nil

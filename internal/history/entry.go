@@ -12,51 +12,11 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"plateau/internal/result"
 	"plateau/internal/results"
 )
-
-// DefaultBranch is the branch of a result that names none.
-const DefaultBranch = "main"
-
-// Key names a series. The case is a point's key, so simulated and fallback points have their own.
-type Key struct {
-	Case     string `json:"case"`
-	Hardware string `json:"hardware"`
-	Branch   string `json:"branch"`
-}
-
-func (k Key) String() string {
-	text := k.Case
-	if k.Hardware != "" {
-		text += " on " + k.Hardware
-	}
-	if k.Branch != DefaultBranch && k.Branch != "" {
-		text += " (" + k.Branch + ")"
-	}
-	return text
-}
-
-// Compare orders keys.
-func (k Key) Compare(other Key) int {
-	return cmp.Or(cmp.Compare(k.Case, other.Case), cmp.Compare(k.Hardware, other.Hardware), cmp.Compare(k.Branch, other.Branch))
-}
-
-// Place says what results do not record themselves.
-type Place struct {
-	// Hardware gives way to a result's own, so that two kinds of GPU cannot be filed as one.
-	Hardware       string
-	Branch, Commit string
-}
-
-// Key is the series of a point.
-func (at Place) Key(p *result.Point) Key {
-	hardware := strings.Join(strings.Fields(strings.ToLower(cmp.Or(p.Provenance.GPU, at.Hardware))), "-")
-	return Key{p.Key, strings.TrimPrefix(hardware, "nvidia-"), cmp.Or(at.Branch, p.Labels[result.LabelBranch], DefaultBranch)}
-}
 
 // Entry is one point of a series.
 type Entry struct {

@@ -102,13 +102,13 @@ func (c *content) parse(path string, data []byte) error {
 	if bytes.IndexByte(data, '\r') >= 0 {
 		data = bytes.ReplaceAll(data, []byte("\r"), nil)
 	}
-	first, body, _ := bytes.Cut(data, []byte("\n"))
+	first, body, _ := bytes.Cut(bytes.TrimPrefix(data, []byte("\uFEFF")), []byte("\n"))
 	var h header
 	switch err := json.Unmarshal(first, &h); {
-	case err != nil || h.Format == 0:
+	case err != nil || h.Format < 1:
 		return fmt.Errorf("%s:1: this file is corrupt or no history's, as it lacks the header: %s", path, remedy)
-	case h.Format != Format:
-		return fmt.Errorf("%s:1: it has format %d, and this plateau reads format %d: upgrade plateau", path, h.Format, Format)
+	case h.Format > Format:
+		return fmt.Errorf("%s:1: it has format %d, and this plateau reads up to format %d: upgrade plateau", path, h.Format, Format)
 	case h.CRC32 != crc32.ChecksumIEEE(body):
 		return fmt.Errorf("%s: this file is corrupt, as its checksum does not match: %s", path, remedy)
 	}

@@ -48,7 +48,7 @@ type Acceptance struct {
 }
 
 // ErrMissing is the failure to open a history that does not exist.
-var ErrMissing = errors.New("there is no such history; `plateau history add` starts one")
+var ErrMissing = errors.New("there is no such history; `plateau history add` starts one, and so does an empty folder")
 
 // Open reads a whole history, and names each file that is damaged.
 func Open(dir string) (*History, error) {

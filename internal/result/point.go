@@ -23,7 +23,9 @@ type Point struct {
 	// Basis has a word for each thing that changes what the figures mean, such as the prompt form.
 	Basis []string `json:"basis"`
 	// Key is equal for points that may be compared: it joins the job, the load and the basis.
-	Key        string            `json:"key"`
+	Key string `json:"key"`
+	// NearKeys are set where the load's name is an estimate: the keys that other runs of it may have got, nearest first.
+	NearKeys   []string          `json:"-"`
 	Simulated  bool              `json:"simulated"`
 	Labels     map[string]string `json:"labels,omitempty"`
 	Deployment *Deployment       `json:"deployment,omitempty"`

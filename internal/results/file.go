@@ -15,6 +15,7 @@ import (
 
 	"plateau/internal/dialect/benchserving"
 	"plateau/internal/dialect/inferencex"
+	"plateau/internal/dialect/moecomm"
 	"plateau/internal/dialect/perfsanity"
 	"plateau/internal/result"
 	"plateau/internal/yamlfile"
@@ -71,6 +72,8 @@ func parse(path string, data []byte) (points []result.Point, err error) {
 		return nil, fmt.Errorf("%s:1: the file is empty", path)
 	} else if text[0] != '{' && text[0] != '[' {
 		return parseYAML(path, data)
+	} else if moecomm.Recognizes(data) {
+		return moecomm.Points(path, data)
 	}
 	if bytes.Contains(data, []byte("NaN")) || bytes.Contains(data, []byte("Infinity")) {
 		data = pythonNumber.ReplaceAllFunc(data, func(token []byte) []byte {

@@ -51,6 +51,7 @@ func ReadResult(data []byte) ([]result.Point, error) {
 			return nil, fmt.Errorf("plateau: %w", err)
 		}
 	}
+	addNearKeys(&p)
 	return []result.Point{p}, nil
 }
 
@@ -82,15 +83,51 @@ func describeLoad(p *result.Point, saved map[string]gjson.Result) {
 	if rate := saved["request_rate"].Float(); !math.IsInf(rate, 0) && !math.IsNaN(rate) {
 		w.Rate = rate
 	}
-	w.ISL, w.OSL = nominalLength(p.Metrics["total_input_tokens"]/p.Metrics["completed"]), nominalLength(p.Metrics["total_output_tokens"]/p.Metrics["completed"])
+	isl, osl := meanLengths(p)
+	w.ISL, w.OSL = nominalLength(isl), nominalLength(osl)
+	p.Load = loadName(w, w.ISL, w.OSL)
+	p.Qualify()
+}
+
+func loadName(w *result.Workload, isl, osl string) string {
 	var parts []string
-	for _, part := range [][2]string{{"isl", w.ISL}, {"osl", w.OSL}, {"con", strconv.Itoa(w.Concurrency)}, {"rate", fmt.Sprintf("%g", w.Rate)}} {
+	for _, part := range [][2]string{{"isl", isl}, {"osl", osl}, {"con", strconv.Itoa(w.Concurrency)}, {"rate", fmt.Sprintf("%g", w.Rate)}} {
 		if part[1] != "" && part[1] != "0" {
 			parts = append(parts, part[0]+part[1])
 		}
 	}
-	p.Load = cmp.Or(strings.Join(parts, "_"), "all")
-	p.Qualify()
+	return cmp.Or(strings.Join(parts, "_"), "all")
+}
+
+func meanLengths(p *result.Point) (isl, osl float64) {
+	return p.Metrics["total_input_tokens"] / p.Metrics["completed"], p.Metrics["total_output_tokens"] / p.Metrics["completed"]
+}
+
+// addNearKeys covers a mean that lies near the border between two names.
+func addNearKeys(p *result.Point) {
+	isl, osl := meanLengths(p)
+	outputs := nearLengths(osl)
+	for _, input := range nearLengths(isl) {
+		for _, output := range outputs {
+			near := result.Point{Job: p.Job, Load: loadName(&p.Workload, input, output)}
+			if near.Qualify(p.Basis...); near.Key != p.Key {
+				p.NearKeys = append(p.NearKeys, near.Key)
+			}
+		}
+	}
+}
+
+// nearLengths are the names of the means within 8%, nearest first. A whole mean is a fixed length, and has one.
+func nearLengths(mean float64) []string {
+	names := []string{nominalLength(mean)}
+	for step := 1.0; step <= 16 && mean != math.Round(mean); step++ {
+		for _, near := range []float64{mean * (1 + step/200), mean * (1 - step/200)} {
+			if name := nominalLength(near); !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
 }
 
 func joinNamed(separator string, names ...string) string {
@@ -104,7 +141,9 @@ func nominalLength(mean float64) string {
 		return ""
 	}
 	nominal := math.Exp2(math.Round(math.Log2(mean)))
-	if math.Abs(mean/nominal-1) > 0.13 {
+	if hundreds := 100 * math.Round(mean/100); math.Abs(mean-hundreds) < min(0.003*mean, 2.5, math.Abs(mean-nominal)-2) {
+		nominal = hundreds
+	} else if math.Abs(mean/nominal-1) > 0.13 {
 		step := math.Pow(10, math.Floor(math.Log10(mean))-1)
 		if mean >= 30*step {
 			step *= 5
