@@ -141,7 +141,7 @@ func applyLabels(set *results.Set, labels []string) error {
 
 // exportDashboardRows leaves out invalid points, since a row cannot say that it is one.
 func (a *app) exportDashboardRows(set *results.Set, out string) error {
-	rows := inferencex.Rows(set.Plain(), nil)
+	rows := inferencex.Rows(set.Plain())
 	for _, note := range rows.Notes {
 		a.display.Say("%s", report.Printable(note))
 	}

@@ -92,6 +92,13 @@ func TestMatrixSaysWhatAFilterInventsOrLetsThrough(t *testing.T) {
 	matrixOf(t, sampleMaster("main"), "runner-model-sweep --runner-type h200").exits(0, `"tp": 2, "pp": 2`, "small_test")
 }
 
+func TestMatrixNamesARunnerThatItsFileLacks(t *testing.T) {
+	runners := filepath.Join(folder(t, "runners.yaml", "h200: [h200-east_0]\n"), "runners.yaml")
+	for _, flag := range []string{"--strict", "--runner-node-filter east"} {
+		matrixOf(t, sampleMaster("offline"), "full-sweep "+flag+" --runner-config "+runners).exits(0, `does not list "gb200", the runner of large-fp4-gb200-trt`)
+	}
+}
+
 func TestMatrixRefusesBadFlags(t *testing.T) {
 	for query, phrase := range map[string]string{
 		"full-swep":                                 "unknown command",

@@ -60,6 +60,8 @@ type planning struct {
 	sites     sites
 	// firstRow is the matrix row that the others must share their hardware with, if there is one site for all.
 	firstRow *inferencex.Row
+	// rowNames are those of the specs that rows have made.
+	rowNames map[string]bool
 }
 
 // source is a file with what is laid over it.
@@ -73,7 +75,7 @@ type source struct {
 
 // Plan plans everything, and reports the faults of all files at once. It adds to the known secrets.
 func Plan(request *Request, secrets *secret.Set) (*Result, error) {
-	p := &planning{Request: request, secrets: secrets, Result: Result{Specs: map[string]*yaml.Node{}}}
+	p := &planning{Request: request, secrets: secrets, rowNames: map[string]bool{}, Result: Result{Specs: map[string]*yaml.Node{}}}
 	if err := p.readFlags(); err != nil {
 		return nil, err
 	}
@@ -133,6 +135,8 @@ func (p *planning) addFile(path string, c *trtconfig.Case) error {
 	for i := 0; i < len(roots) && err == nil; i++ {
 		if rows := inferencex.MatrixRows(roots[i]); rows != nil && c == nil {
 			err = p.addRows(rows, path)
+		} else if inferencex.IsMaster(roots[i]) {
+			err = fmt.Errorf("%[1]s is a master config: choose its rows with `plateau matrix test-config --config-files %[1]s --config-keys KEY`", path)
 		} else if p.sites.folder != "" {
 			err = fmt.Errorf("%s: only a matrix row chooses among the sites in %s: name one of them with --site", path, p.sites.folder)
 		} else {

@@ -39,7 +39,7 @@ func (p *planning) addRow(row *inferencex.Row, rowsPath string) error {
 	}
 	path := p.findConfig(row.ConfigFile, site, rowsPath)
 	if path == "" {
-		row.FaultInConfigFile("%s is not found: name the checkout with --repo, or the config's own folder with --config-dir%s", row.ConfigFile, recipeHint(row.ConfigFile))
+		row.FaultInConfigFile("%s is not found: %s", row.ConfigFile, row.Hint("name the checkout with --repo, or the config's own folder with --config-dir"))
 		return nil
 	}
 	root, err := p.report.ReadOne(path)
@@ -47,7 +47,7 @@ func (p *planning) addRow(row *inferencex.Row, rowsPath string) error {
 		return err
 	}
 	if !trtconfig.Recognizes(root) && cmp.Or(yamlfile.Lookup(root, "loads"), yamlfile.Lookup(root, "extends")) == nil {
-		row.FaultInConfigFile("%s is neither a config of TensorRT-LLM's harness nor a spec%s", path, recipeHint(row.ConfigFile))
+		row.FaultInConfigFile("%s is neither a config of TensorRT-LLM's harness nor a spec: %s", path, row.Hint("see `plateau plan --help`"))
 		return nil
 	}
 	if err = p.addRoot(root, source{path: path, site: site, row: row}); err == nil && p.report.Faults() == before {
@@ -55,13 +55,6 @@ func (p *planning) addRow(row *inferencex.Row, rowsPath string) error {
 		row.CheckComplete()
 	}
 	return err
-}
-
-func recipeHint(path string) string {
-	if strings.Contains(path, "recipes/") {
-		return "; plateau does not read srt-slurm's recipes"
-	}
-	return ""
 }
 
 // siteOf keeps one site from standing for two kinds of hardware, which result rows would then misname.
@@ -113,17 +106,18 @@ func (p *planning) located(path *yaml.Node) string {
 	return filepath.Join(filepath.Dir(p.report.PathOf(path)), path.Value)
 }
 
-// namedApart adds the runner, and then the concurrency, to the name of a config that several rows use.
+// namedApart adds the runner, then the concurrency, and at last a number to the name of a config that several rows use.
 func (p *planning) namedApart(document *yaml.Node, from source) *yaml.Node {
 	name := spec.SafeName(trtconfig.Stem(from.path))
 	if given := yamlfile.Lookup(document, "name"); !yamlfile.IsNull(given) {
 		name = given.Value
 	}
-	for _, suffix := range []string{from.row.Runner, fmt.Sprint("con", from.row.Conc[0])} {
-		if p.Specs[name] != nil {
+	for _, suffix := range []string{from.row.Runner, fmt.Sprint("con", from.row.Conc[0]), fmt.Sprint(len(p.rowNames) + 1)} {
+		if p.rowNames[name] {
 			name += "-" + spec.SafeName(suffix)
 			document = yamlfile.With(document, from.row.File.From(&from.row.Runner, name), "name")
 		}
 	}
+	p.rowNames[name] = true
 	return document
 }

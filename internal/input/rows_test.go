@@ -93,17 +93,30 @@ func TestARowIsHeldAgainstItsConfig(t *testing.T) {
 		{`"precision": "fp4",`, "", "precision: is needed"},
 		{`"run-eval"`, `"eval-only": true, "run-eval"`, "does not test accuracy"},
 		{`"run-eval"`, `"scenario-type": "agentic-coding", "run-eval"`, "does not replay"},
+		{`"osl": 128`, `"osl": 0`, "osl: must be from 1"},
+		{"gb300-east_1", "", "runner: is needed"},
+		{`"conc": [8, 32],`, "", "conc: is needed"},
+		{`"disagg": true`, `"disagg": false`, "disagg: the row says false"},
 		{"CONFIG_FILE", "NODES", "no CONFIG_FILE"},
-		{"configs/large", "recipes/large", "recipes/large.yaml is not found"},
+		{"configs/large", "recipes/large", "srt-slurm recipe"},
+		{"configs/large", "other/large", "other/large.yaml is not found: name the checkout"},
 		{"worker_config", "backend", "is neither a config"},
 	} {
 		wantRefusal(t, ofRows(t, "["+matrixRow+"]", c[0], c[1]), c[2])
 	}
 	wantRefusal(t, ofRows(t, "["+matrixRow+`, {"runner": "h200", "conc": 4, "tp": 8}]`), "a single-node row", "(row 2)")
 	wantRefusal(t, ofRows(t, "[]"), "no job passes")
+	wantRefusal(t, ofRows(t, "["+matrixRow+", null]"), "the row is empty (row 2)")
+	wantRefusal(t, ofText(t, "key: {runner: h200, scenarios: {}}"), "is a master config")
 	overridden := ofRows(t, matrixRow)
 	overridden.Overrides = []string{"hardware.num_ctx_servers=3"}
 	wantRefusal(t, overridden, "prefill.num-worker: the row says 1, but its job from large.yaml has 3")
+}
+
+func TestRowsOfOneConfigGetJobsOfTheirOwn(t *testing.T) {
+	if jobs := must(t, ofRows(t, "["+strings.Repeat(matrixRow+",", 4)+matrixRow+"]")).Jobs; len(jobs) != 5 {
+		t.Errorf("got %d jobs", len(jobs))
+	}
 }
 
 func TestARowTakesItsRunnersSite(t *testing.T) {

@@ -98,7 +98,7 @@ func TestSpecsAsPeopleSaveAndTypeThem(t *testing.T) {
 
 func TestLoadsExpandToDistinctPoints(t *testing.T) {
 	job := mustPlan(t, plain, "loads=[{isl: 8, osl: 4, concurrency: [2, 2], rounds: 3}, {name: chat, isl: 8, osl: 4, rate: [0.5, inf], num_prompts: 5},"+
-		"{dataset: sharegpt, concurrency: [1, 2]}]")
+		"{dataset: sharegpt, concurrency: [1, 2], rounds: 10}]")
 	var got []string
 	for _, l := range job.Loads {
 		got = append(got, fmt.Sprint(l.Name, " ", l.NumPrompts, l.Warmup, l.SkipRows, l.Streams()))

@@ -29,6 +29,9 @@ func (r *Row) Check(s *spec.Spec, d *result.Deployment) {
 	front, decode := cmp.Or(d.Group(spec.Server), d.Group(spec.Prefill)), d.Group(spec.Decode)
 	r.checkWorker(r.Prefill, front)
 	r.checkWorker(r.Decode, decode)
+	if !r.Disagg && decode.Count > 0 && r.Decode.Count > 0 {
+		r.disagrees(&r.Disagg, r.Disagg, "decode workers of its own")
+	}
 	if drafts := cmp.Or(decode, front).MTP; r.Speculation == noSpeculation && drafts > 0 || r.Speculation == mtp && drafts == 0 {
 		r.disagrees(&r.Speculation, r.Speculation, fmt.Sprintf("%d draft tokens", drafts))
 	}

@@ -27,14 +27,11 @@ type Export struct {
 }
 
 // Rows gives each valid point the row that process_result.py would. A row cannot say that it is invalid,
-// so such a point is left out. Labels, which may be nil, beat the points' own.
-func Rows(points []result.Point, labels map[string]string) Export {
+// so such a point is left out.
+func Rows(points []result.Point) Export {
 	export, lacking, simulated := Export{Rows: []pyjson.Object{}}, map[string]bool{}, 0
 	for _, point := range points {
-		w := &rowWriter{Point: point, lacking: lacking}
-		w.Labels = map[string]string{}
-		maps.Copy(w.Labels, point.Labels)
-		maps.Copy(w.Labels, labels)
+		w := newRowWriter(point)
 		if err := w.write(); err != nil {
 			export.Notes = append(export.Notes, fmt.Sprintf("%s/%s has no row: %v", point.Job, point.Load, err))
 			if !point.Verdict.Valid {
@@ -42,6 +39,7 @@ func Rows(points []result.Point, labels map[string]string) Export {
 			}
 			continue
 		}
+		maps.Copy(lacking, w.lacking)
 		if export.Rows = append(export.Rows, w.row); point.Simulated {
 			simulated++
 		}
@@ -62,14 +60,33 @@ type rowWriter struct {
 	row pyjson.Object
 	// front is the server or the prefill workers. An aggregated server stands as prefill in a multi-node row.
 	front, decode result.Group
-	lacking       map[string]bool
+	// given reads the labels as the fields of a row.
+	given   *rowReader
+	lacking map[string]bool
+}
+
+// labelOfField lets a label go by its field's name too.
+var labelOfField = map[string]string{"infmax_model_prefix": labelModelPrefix, "is_multinode": labelMultinode}
+
+func newRowWriter(p result.Point) *rowWriter {
+	w := &rowWriter{Point: p, given: newRowReader([]byte("{}")), lacking: map[string]bool{}}
+	w.Labels = map[string]string{}
+	for name, value := range p.Labels {
+		if _, renamed := labelOfField[name]; renamed || w.Labels[name] == "" {
+			w.Labels[cmp.Or(labelOfField[name], name)] = value
+		}
+	}
+	for name, value := range w.Labels {
+		w.given.fields[name] = gjson.Result{Type: gjson.String, Str: value, Raw: strconv.Quote(value)}
+	}
+	return w
 }
 
 func (w *rowWriter) write() error {
 	topologyErr := w.findGroups()
 	isl, islErr := w.length(labelISL, w.Workload.ISL, "total_input_tokens")
 	osl, oslErr := w.outputLength()
-	if err := cmp.Or(topologyErr, w.refusal(), islErr, oslErr); err != nil {
+	if err := cmp.Or(w.invalidity(), topologyErr, w.refusal(), islErr, oslErr); err != nil {
 		return err
 	}
 	w.identity(isl, osl)
@@ -84,34 +101,52 @@ func (w *rowWriter) write() error {
 	if w.Simulated {
 		w.row.Set("hw", simulatedPrefix+w.row.Get("hw").(string), "simulated", true)
 	}
-	return nil
+	return w.given.err
 }
 
 // findGroups takes the topology of a point that has none, such as a client's result, from labels that
 // are named as a row's fields, or from the number of GPUs that bench was given.
 func (w *rowWriter) findGroups() error {
-	r := &rowReader{fields: map[string]gjson.Result{}}
-	if perGPU := w.Metrics["output_throughput_per_gpu"]; perGPU > 0 {
+	r := w.given
+	if perGPU := w.Metrics["output_throughput_per_gpu"]; perGPU > 0 && !r.has("tp") {
 		r.fields["tp"] = gjson.Parse(fmt.Sprintf("%.0f", w.Metrics["output_throughput"]/perGPU))
 	}
-	for name, value := range w.Labels {
-		r.fields[name] = gjson.Result{Type: gjson.String, Str: value, Raw: strconv.Quote(value)}
-	}
-	if w.Deployment == nil && (r.has("tp") || r.has("prefill_tp")) {
+	if multinode := r.has("prefill_tp") || r.has("decode_tp"); w.Deployment == nil && (multinode || r.has("tp")) {
+		if absent := r.absentWorkerFields(); multinode && len(absent) > 0 {
+			return fmt.Errorf("its workers are not known: give a --label for each of %s", strings.Join(absent, ", "))
+		}
 		r.topology()
-		w.Deployment, w.Labels[labelMultinode] = r.Deployment, strconv.FormatBool(r.has("prefill_tp"))
+		w.Deployment, r.fields[labelMultinode] = r.Deployment, gjson.Parse(strconv.FormatBool(multinode))
 	}
 	w.front, w.decode = cmp.Or(w.Deployment.Group(spec.Server), w.Deployment.Group(spec.Prefill)), w.Deployment.Group(spec.Decode)
 	return r.err
 }
 
+// absentWorkerFields have no default in a multi-node row, since a guess would misname the config or miscount its GPUs.
+func (r *rowReader) absentWorkerFields() (absent []string) {
+	for _, role := range []string{"prefill_", "decode_"} {
+		for _, field := range []string{"num_workers", "tp", "ep", "dp_attention"} {
+			if !r.has(role+field) && (role == "prefill_" || r.text("decode_tp") != "0") {
+				absent = append(absent, role+field)
+			}
+		}
+	}
+	return absent
+}
+
+func (w *rowWriter) invalidity() error {
+	switch {
+	case w.Verdict.Valid:
+		return nil
+	case len(w.Verdict.Reasons) > 0:
+		return fmt.Errorf("it is invalid: %s", w.Verdict.Reasons[0].Message)
+	}
+	return errors.New("it is invalid")
+}
+
 func (w *rowWriter) refusal() error {
 	total, output := w.rates()
 	switch {
-	case !w.Verdict.Valid && len(w.Verdict.Reasons) > 0:
-		return fmt.Errorf("it is invalid: %s", w.Verdict.Reasons[0].Message)
-	case !w.Verdict.Valid:
-		return errors.New("it is invalid")
 	case w.Kind != result.KindServing && w.Kind != result.KindGenOnly:
 		return fmt.Errorf("rows describe serving, and its kind is %s", w.Kind)
 	case w.Workload.Mode == spec.CtxOnly:
@@ -124,6 +159,8 @@ func (w *rowWriter) refusal() error {
 		return errors.New("its number of GPUs is not known; give it with --label tp=GPUS")
 	case !(total > 0 && output > 0):
 		return errors.New("its throughput is not known")
+	case !w.Simulated && w.Labels[labelPrefillHW] == w.Labels[labelDecodeHW] && otherGPU(w.Labels[labelHardware], w.Provenance.GPU):
+		return fmt.Errorf("it ran on %s, but its hw is %s; name the hardware with --label hw=%s", w.Provenance.GPU, w.Labels[labelHardware], modelOf(w.Provenance.GPU))
 	}
 	return nil
 }
@@ -157,22 +194,18 @@ func (w *rowWriter) label(name, own string) string {
 }
 
 func (w *rowWriter) flag(label string, otherwise bool) bool {
-	value, err := strconv.ParseBool(w.Labels[label])
-	return value || err != nil && otherwise
+	if !w.given.has(label) {
+		return otherwise
+	}
+	return w.given.flag(label)
 }
 
 func (w *rowWriter) identity(isl, osl int) {
-	speculation := w.Labels[labelSpecDecoding]
-	if speculation == "" || speculation == offline {
-		if speculation = noSpeculation; w.draftTokens() > 0 {
-			speculation = mtp
-		}
-	}
 	w.row.Set(
-		"hw", w.label(labelHardware, ""), "conc", w.Workload.Concurrency, "image", w.label(labelImage, w.Provenance.Image),
+		"hw", w.label(labelHardware, modelOf(w.Provenance.GPU)), "conc", w.Workload.Concurrency, "image", w.label(labelImage, w.Provenance.Image),
 		"model", w.label(labelModel, w.Provenance.Model), "infmax_model_prefix", w.label(labelModelPrefix, ""),
 		"framework", w.label(labelFramework, frameworkOf(w.Provenance.Engine)), "precision", w.label(labelPrecision, ""),
-		"spec_decoding", speculation, "disagg", w.flag(labelDisagg, w.decode.Count > 0),
+		"spec_decoding", w.speculation(), "disagg", w.flag(labelDisagg, w.decode.Count > 0),
 	)
 	if w.inMainRevision() {
 		w.row.Set(labelFingerprint, w.Labels[labelFingerprint])
@@ -182,6 +215,19 @@ func (w *rowWriter) identity(isl, osl int) {
 		w.row.Set("router", pyjson.Object{{Key: "name", Value: name}, {Key: "version", Value: w.label(labelRouterVersion, "")}})
 	}
 	w.copyLabels(labelTransfer)
+}
+
+func (w *rowWriter) speculation() string {
+	switch given := w.Labels[labelSpecDecoding]; {
+	case given != "" && given != offline:
+		return given
+	case w.draftTokens() > 0:
+		return mtp
+	case w.Deployment == w.given.Deployment && !w.given.has(labelMTP): // only a client saw the server
+		w.lacking[labelSpecDecoding] = true
+		return unknown
+	}
+	return noSpeculation
 }
 
 func (w *rowWriter) copyLabels(names ...string) {
@@ -208,7 +254,9 @@ func (w *rowWriter) topology() {
 	}
 	w.parallelism("prefill_", w.front)
 	w.row.Set("prefill_num_workers", w.front.Count)
-	w.parallelism("decode_", w.decode)
+	if w.parallelism("decode_", w.decode); w.decode.Count == 0 {
+		w.row.Set(labelIdleDecodeDP, strconv.FormatBool(w.given.flag(labelIdleDecodeDP)))
+	}
 	w.row.Set("decode_num_workers", w.decode.Count, "num_prefill_gpu", gpusOf(w.front), "num_decode_gpu", gpusOf(w.decode))
 }
 
@@ -216,8 +264,7 @@ func gpusOf(g result.Group) int { return g.Count * g.GPUs }
 
 func (w *rowWriter) parallelism(role string, g result.Group) {
 	if w.row.Set(role+"tp", g.TP); w.inMainRevision() {
-		dcp, _ := strconv.Atoi(w.Labels[role+labelDCP]) // none is 1
-		w.row.Set(role+"pp", max(g.PP, 1), role+labelDCP, max(dcp, 1), role+"pcp_size", max(g.CP, 1))
+		w.row.Set(role+"pp", max(g.PP, 1), role+labelDCP, max(w.given.count(role+labelDCP), 1), role+"pcp_size", max(g.CP, 1))
 	}
 	w.row.Set(role+"ep", g.EP, role+"dp_attention", strconv.FormatBool(g.AttentionDP))
 }
@@ -250,15 +297,15 @@ func metricOf(kind, statistic, latency string) string {
 	return statistic + "_" + latency + "_ms"
 }
 
-// latencies are in seconds. A gen-only row has only the step time, and only the adapter's statistics of it.
+// latencies are in seconds. A row from a worker's log has only the step time, and only the adapter's statistics of it.
 func (w *rowWriter) latencies() {
 	for _, latency := range latencyNames {
 		for _, statistic := range statistics {
 			ms, known := w.Metrics[metricOf(w.Kind, statistic, latency)]
-			if !known || w.Kind == result.KindGenOnly && (latency != "tpot" || statistic == "std" || statistic == "p99.9") {
+			if !known || w.steps().Source != "" && (latency != "tpot" || statistic == "std" || statistic == "p99.9") {
 				continue
 			}
-			if w.row.Set(statistic+"_"+latency, ms/1000); latency == "tpot" && statistic != "std" && ms > 0 {
+			if w.row.Set(statistic+"_"+latency, ms/1000); latency == "tpot" && ms > 1/largest && (statistic != "std" || w.inMainRevision()) {
 				w.row.Set(statistic+"_intvty", 1000/ms)
 			}
 		}

@@ -20,7 +20,7 @@ func RecognizesRow(row gjson.Result) bool {
 
 // ReadRow makes a point of a result row.
 func ReadRow(row []byte) ([]result.Point, error) {
-	r := &rowReader{Point: record.NewPoint(), fields: gjson.Parse(string(row)).Map()}
+	r := newRowReader(row)
 	if r.read(); r.err != nil {
 		return nil, r.err
 	}
@@ -34,6 +34,10 @@ type rowReader struct {
 	err    error
 }
 
+func newRowReader(object []byte) *rowReader {
+	return &rowReader{Point: record.NewPoint(), fields: gjson.Parse(string(object)).Map()}
+}
+
 // largest is far above any real figure, and keeps products of them finite.
 const largest = 1e12
 
@@ -41,7 +45,14 @@ func (r *rowReader) has(name string) bool { return r.fields[name].Type != gjson.
 
 func (r *rowReader) text(name string) string { return r.fields[name].String() }
 
-func (r *rowReader) flag(name string) bool { return r.fields[name].Bool() }
+// flag is false for a field that is absent. A row has some of its flags as text.
+func (r *rowReader) flag(name string) bool {
+	value, err := strconv.ParseBool(cmp.Or(r.text(name), "false"))
+	if err != nil {
+		r.err = cmp.Or(r.err, fmt.Errorf("%s: want true or false, found %.60s", name, r.fields[name].Raw))
+	}
+	return value
+}
 
 // number is zero for a field that is absent.
 func (r *rowReader) number(name string) float64 {
@@ -79,6 +90,12 @@ func (r *rowReader) read() {
 	}
 	r.name()
 	r.figures()
+	r.qualify()
+	r.judge()
+}
+
+// qualify keeps the marks that say what the figures are worth, plateau's own among them.
+func (r *rowReader) qualify() {
 	r.Qualify()
 	if routing := cmp.Or(r.text("moe_routing"), realRouting); routing != realRouting {
 		r.Qualify(spec.SafeName(routing) + "-routing")
@@ -86,13 +103,15 @@ func (r *rowReader) read() {
 	if r.flag("simulated") || strings.HasPrefix(r.text("hw"), simulatedPrefix) {
 		r.Qualify(result.BasisSimulated)
 	}
-	r.judge()
+	if r.has("invalid") {
+		record.Invalidate(&r.Point, "marked_invalid", "%s", r.text("invalid"))
+	}
 }
 
 func (r *rowReader) labels() {
 	for _, name := range []string{
 		labelImage, labelModel, labelFramework, labelPrecision, labelSpecDecoding, labelISL, labelOSL, labelDisagg, labelRouting, labelSourceConfig,
-		labelFingerprint, labelTransfer, labelPrefillHW, labelDecodeHW, labelDCP, "prefill_" + labelDCP, "decode_" + labelDCP,
+		labelFingerprint, labelTransfer, labelPrefillHW, labelDecodeHW, labelIdleDecodeDP, labelDCP, "prefill_" + labelDCP, "decode_" + labelDCP,
 	} {
 		if r.has(name) {
 			r.Labels[name] = r.text(name)
@@ -175,17 +194,22 @@ func topologyWord(g result.Group) (word string) {
 	return word
 }
 
-func (r *rowReader) figures() {
-	m, d := r.Metrics, r.Deployment
+// times reads the latencies, whose names have a suffix and whose unit is so many milliseconds.
+func (r *rowReader) times(suffix string, unit float64) {
 	for _, latency := range latencyNames {
 		for _, statistic := range statistics {
-			if seconds := r.number(statistic + "_" + latency); seconds > 0 && (r.Kind == result.KindServing || latency == "tpot") {
-				m[metricOf(r.Kind, statistic, latency)] = seconds * 1000
+			if value := r.number(statistic + "_" + latency + suffix); value > 0 {
+				r.Metrics[metricOf(r.Kind, statistic, latency)] = value * unit
 			}
 		}
 	}
-	gpus, decodeGPUs := float64(d.GPUs), float64(gpusOf(d.Groups[len(d.Groups)-1]))
-	total, output := r.number("tput_per_gpu")*gpus, r.number("output_tput_per_gpu")*decodeGPUs
+}
+
+func (r *rowReader) figures() {
+	r.times("", 1000)
+	m, d := r.Metrics, r.Deployment
+	gpus, decodeGPUs := float64(d.GPUs), gpusOf(d.Groups[len(d.Groups)-1])
+	total, output := r.number("tput_per_gpu")*gpus, r.number("output_tput_per_gpu")*float64(decodeGPUs)
 	if r.Kind == result.KindGenOnly {
 		r.steps(output, decodeGPUs)
 		return

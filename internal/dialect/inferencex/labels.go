@@ -15,6 +15,8 @@ const (
 	labelOSL          = "osl"
 	labelDisagg       = "disagg"
 	labelMultinode    = "multinode"
+	labelMTP          = "mtp"
+	labelIdleDecodeDP = "decode_dp_attention" // a row repeats it even for no decode workers
 	labelRouting      = "moe_routing"
 	labelSourceConfig = "source_config"
 
@@ -40,4 +42,4 @@ const (
 // know, but skips a row whose hardware it does not know.
 const simulatedPrefix = "simulated-"
 
-const unknown = "unknown"
+const unknown, decodeStep = "unknown", "decode_step"

@@ -177,6 +177,14 @@ func ReadMaster(paths []string, runnerPath string) (*Master, error) {
 	return m, nil
 }
 
+// IsMaster tells a master config by its first entry.
+func IsMaster(root *yaml.Node) bool {
+	for _, first := range yamlfile.Pairs(root) {
+		return yamlfile.Lookup(first, "scenarios") != nil && yamlfile.Lookup(first, "runner") != nil
+	}
+	return false
+}
+
 func findRunnerFile(config string) string {
 	for _, dir := range []string{".github/configs", "configs", filepath.Dir(config)} {
 		path := filepath.Join(dir, "runners.yaml")

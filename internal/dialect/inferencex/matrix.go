@@ -82,7 +82,9 @@ func (m *Master) Matrix(q *Query) (*Matrix, error) {
 		}
 	}
 	matrix := &Matrix{jobs: g.withEvals()}
-	matrix.warn()
+	if matrix.warn(); q.Strict || q.NodeFilter != "" {
+		matrix.Warnings = append(matrix.Warnings, m.unknownRunners(entries)...)
+	}
 	return matrix, nil
 }
 
@@ -99,6 +101,24 @@ func (m *Matrix) warn() {
 	if len(m.jobs) == 0 {
 		m.Warnings = append(m.Warnings, "no job passes these filters")
 	}
+}
+
+// unknownRunners are let through, as they are upstream, where some name machines that the runner file lacks.
+func (m *Master) unknownRunners(entries []*entry) (warnings []string) {
+	known := map[string]bool{}
+	for name, nodes := range m.runners.Labels {
+		known[name] = true
+		for _, node := range nodes {
+			known[node] = true
+		}
+	}
+	for _, e := range entries {
+		if !known[e.Runner] {
+			known[e.Runner] = true
+			warnings = append(warnings, fmt.Sprintf("%s does not list %q, the runner of %s, so --runner-node-filter finds none of its nodes", m.runnerPath, e.Runner, e.key))
+		}
+	}
+	return warnings
 }
 
 // add makes a job for each runner.

@@ -89,6 +89,12 @@ func TestFaultsNameTheirLineAndCause(t *testing.T) {
 	}
 }
 
+func TestAPatternCrossesASlashAndHeedsCase(t *testing.T) {
+	if !matches("dsr1*", "dsr1/old") || matches("DSR1*", "dsr1-fp4") || matches("dsr[1]", "dsr1") {
+		t.Error("a key is not matched as upstream matches it")
+	}
+}
+
 func TestAMatrixHasALimit(t *testing.T) {
 	m, err := readText(t, offlineRevision, strings.Replace(sample(t, "testdata/offline/master.yaml"), "[256, 64]", "["+strings.Repeat("1,", MaxJobs)+"1]", 1))
 	if err != nil {

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"math/bits"
-	"path"
 	"slices"
 	"strings"
 
+	"plateau/internal/glob"
 	"plateau/internal/suggest"
 )
 
@@ -128,11 +128,7 @@ func chooseByKey(entries []*entry, patterns []string) (chosen []*entry, err erro
 }
 
 func matches(pattern, key string) bool {
-	if !strings.ContainsAny(pattern, "*?") {
-		return pattern == key
-	}
-	matched, _ := path.Match(strings.ReplaceAll(pattern, "[!", "[^"), key) // a broken pattern matches nothing
-	return matched
+	return pattern == key || strings.ContainsAny(pattern, "*?") && glob.MatchExactly(pattern, key)
 }
 
 // runners are the values of runner in an entry's jobs: its type, or some of the type's nodes.

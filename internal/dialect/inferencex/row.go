@@ -13,6 +13,7 @@ import (
 
 	"plateau/internal/result"
 	"plateau/internal/spec"
+	"plateau/internal/workload"
 	"plateau/internal/yamlfile"
 )
 
@@ -43,7 +44,8 @@ type Row struct {
 // MatrixRows lists the rows of a matrix, which may be a single row, and is nil for any other document.
 func MatrixRows(root *yaml.Node) []*yaml.Node {
 	rows := yamlfile.Items(root)
-	if len(rows) == 0 || yamlfile.Lookup(rows[0], "runner") == nil || yamlfile.Lookup(rows[0], "conc") == nil {
+	if len(rows) == 0 || cmp.Or(yamlfile.Lookup(rows[0], "runner"), yamlfile.Lookup(rows[0], "exp-name")) == nil ||
+		cmp.Or(yamlfile.Lookup(rows[0], "conc"), yamlfile.Lookup(rows[0], "model-prefix")) == nil {
 		return nil
 	}
 	return rows
@@ -56,6 +58,8 @@ func DecodeRow(report *yamlfile.Report, node *yaml.Node) *Row {
 	r.File.Foreign = true // the rest of a row is for upstream's scripts
 	switch r.File.Decode(node, "", r); {
 	case report.Faults() > before:
+	case yamlfile.IsNull(node):
+		report.FaultAt(node, "the row is empty")
 	case r.Scenario == replayScenario:
 		r.File.Fault(&r.Scenario, "plateau does not replay conversations; leave such rows out with --scenario-type %s", fixedScenario)
 	case r.EvalOnly:
@@ -63,11 +67,7 @@ func DecodeRow(report *yamlfile.Report, node *yaml.Node) *Row {
 	case r.Prefill == nil && r.Decode == nil:
 		report.FaultAt(node, "a single-node row names no CONFIG_FILE, since a script of its own starts its server: describe it in a spec")
 	default:
-		need(r.File, &r.Image, &r.Model, &r.ModelPrefix, &r.Precision, &r.Framework, &r.Runner, &r.ISL, &r.OSL, &r.Prefill, &r.Decode)
-		spec.OneOf(r.File, &r.Speculation, noSpeculation, mtp, draftModel, offline)
-		if len(r.Conc) == 0 {
-			r.File.Fault(&r.Conc, "is needed")
-		}
+		r.checkFields()
 		r.readSettings()
 	}
 	if report.Faults() > before {
@@ -77,6 +77,27 @@ func DecodeRow(report *yamlfile.Report, node *yaml.Node) *Row {
 		r.File.Warn(&r.RunEval, "is unused: plateau does not test accuracy")
 	}
 	return r
+}
+
+func (r *Row) checkFields() {
+	for _, text := range []*string{&r.Image, &r.Model, &r.ModelPrefix, &r.Precision, &r.Framework, &r.Runner} {
+		if strings.TrimSpace(*text) == "" {
+			r.File.Fault(text, "is needed")
+		}
+	}
+	need(r.File, &r.ISL, &r.OSL, &r.Prefill, &r.Decode)
+	if !r.File.Given(&r.Disagg) && r.Decode != nil {
+		r.Disagg = r.Decode.Count > 0
+	}
+	spec.OneOf(r.File, &r.Speculation, noSpeculation, mtp, draftModel, offline)
+	for _, length := range []*int{&r.ISL, &r.OSL} {
+		if r.File.Given(length) {
+			spec.Within(r.File, length, 1, workload.MaxTokens)
+		}
+	}
+	if len(r.Conc) == 0 {
+		r.File.Fault(&r.Conc, "is needed")
+	}
 }
 
 func (r *Row) readSettings() {
@@ -100,6 +121,14 @@ func (r *Row) readSettings() {
 // FaultInConfigFile records a fault at the setting that names the config.
 func (r *Row) FaultInConfigFile(format string, args ...any) {
 	r.File.FaultAt(r.File.NodeOf(r.configSetting), "CONFIG_FILE: "+format, args...)
+}
+
+// Hint says what to do about a config that cannot be read, and that nothing helps with a recipe.
+func (r *Row) Hint(otherwise string) string {
+	if strings.Contains(r.ConfigFile, "recipes/") {
+		return "its path is that of an srt-slurm recipe, which plateau does not read"
+	}
+	return otherwise
 }
 
 var nodeNumber = regexp.MustCompile(`_\d+$`)
@@ -175,6 +204,9 @@ func (r *Row) labels() *yaml.Node {
 		labelMultinode, true, labelSourceConfig, filepath.Base(r.ConfigFile), labelRouterName, router.Name, labelRouterVersion, router.Version,
 		labelTransfer, r.Transfer, labelPrefillHW, r.Prefill.Hardware, labelDecodeHW, r.Decode.Hardware,
 	)
+	if r.Decode.Count == 0 {
+		labels = yamlfile.Merge(labels, yamlfile.Map(labelIdleDecodeDP, r.Decode.AttentionDP))
+	}
 	if r.File.Given(&r.Prefill.PP) || r.Fingerprint != "" {
 		labels = yamlfile.Merge(labels, yamlfile.Map(labelFingerprint, yamlfile.Value(r.Fingerprint), "prefill_"+labelDCP, r.Prefill.DCP, "decode_"+labelDCP, r.Decode.DCP))
 	}

@@ -61,10 +61,10 @@ func TestOrdinaryRows(t *testing.T) {
 		`"spec_decoding": "mtp", "disagg": false, "is_multinode": true, "prefill_tp": 8, "prefill_ep": 8, "prefill_dp_attention": "true", "prefill_num_workers": 1,
 		"decode_tp": 0, "decode_ep": 0, "decode_dp_attention": "false", "decode_num_workers": 0, "num_prefill_gpu": 8, "num_decode_gpu": 0, "moe_routing": "perfect",
 		"tput_per_gpu": 1200, "output_tput_per_gpu": 200, "input_tput_per_gpu": 1000`: wide,
-		`"spec_decoding": "none", "disagg": false, "is_multinode": false, "tp": 2, "pp": 2, "dcp_size": 1, "pcp_size": 1, "ep": 1, "dp_attention": "false", "recipe_fingerprint": "",
+		`"spec_decoding": "none", "disagg": false, "is_multinode": false, "tp": 2, "pp": 2, "dcp_size": 1, "pcp_size": 1, "ep": 1, "dp_attention": "false", "recipe_fingerprint": "", "std_intvty": 500,
 		"tput_per_gpu": 2400, "output_tput_per_gpu": 400, "input_tput_per_gpu": 2000`: piped,
 	} {
-		export := Rows([]result.Point{point}, nil)
+		export := Rows([]result.Point{point})
 		if len(export.Rows) != 1 || len(export.Notes) > 0 {
 			t.Fatalf("got %+v", export)
 		}
@@ -76,20 +76,23 @@ func TestOrdinaryRows(t *testing.T) {
 
 func TestWhatARowCannotSayGetsNoRow(t *testing.T) {
 	for note, change := range map[string]func(*result.Point){
-		"it is invalid: 3 failed":  func(p *result.Point) { p.Verdict = result.Verdict{Reasons: []result.Finding{{Message: "3 failed"}}} },
-		"its kind is a2a":          func(p *result.Point) { p.Kind = result.KindA2A },
-		"prefill alone":            func(p *result.Point) { p.Workload.Mode = "ctx_only" },
-		"no request rate":          func(p *result.Point) { p.Workload.Rate = 2 },
-		"one prefill GPU":          func(p *result.Point) { p.Deployment.Groups = []result.Group{decode} },
-		"--label tp=GPUS":          func(p *result.Point) { p.Deployment = nil },
-		"throughput is not known":  func(p *result.Point) { delete(p.Metrics, "total_token_throughput") },
-		"--label isl=TOKENS":       func(p *result.Point) { p.Workload.ISL = "" },
-		`its label osl is "many"`:  func(p *result.Point) { p.Labels["osl"] = "many" },
-		`tp: want a number from 0`: func(p *result.Point) { p.Deployment, p.Labels["tp"] = nil, "all" },
+		"it is invalid: 3 failed":                  func(p *result.Point) { p.Verdict = result.Verdict{Reasons: []result.Finding{{Message: "3 failed"}}} },
+		"its kind is a2a":                          func(p *result.Point) { p.Kind = result.KindA2A },
+		"prefill alone":                            func(p *result.Point) { p.Workload.Mode = "ctx_only" },
+		"no request rate":                          func(p *result.Point) { p.Workload.Rate = 2 },
+		"one prefill GPU":                          func(p *result.Point) { p.Deployment.Groups = []result.Group{decode} },
+		"--label tp=GPUS":                          func(p *result.Point) { p.Deployment = nil },
+		"throughput is not known":                  func(p *result.Point) { delete(p.Metrics, "total_token_throughput") },
+		"--label isl=TOKENS":                       func(p *result.Point) { p.Workload.ISL = "" },
+		`its label osl is "many"`:                  func(p *result.Point) { p.Labels["osl"] = "many" },
+		"--label hw=h100":                          func(p *result.Point) { p.Provenance.GPU = "NVIDIA H100 80GB HBM3" },
+		"disagg: want true or":                     func(p *result.Point) { p.Labels["disagg"] = "maybe" },
+		"each of prefill_num_workers, prefill_ep,": func(p *result.Point) { p.Deployment, p.Labels["prefill_tp"] = nil, "4" },
+		`tp: want a number from 0`:                 func(p *result.Point) { p.Deployment, p.Labels["tp"] = nil, "all" },
 	} {
 		p := served(server)
 		change(&p)
-		export := Rows([]result.Point{p, served(server)}, nil)
+		export := Rows([]result.Point{p, served(server)})
 		if len(export.Rows) != 1 || len(export.Notes) != 1 || !strings.Contains(export.Notes[0], note) || (export.Invalid == 0) != p.Verdict.Valid {
 			t.Errorf("want %q, got %+v", note, export)
 		}
@@ -98,17 +101,60 @@ func TestWhatARowCannotSayGetsNoRow(t *testing.T) {
 
 func TestARunWithNoMatrixRowIsNotGuessedAt(t *testing.T) {
 	p := served()
-	p.Labels, p.Deployment, p.Metrics["output_throughput_per_gpu"] = nil, nil, 400
-	export := Rows([]result.Point{p}, map[string]string{"precision": "fp8"})
-	if row := export.Rows[0]; row.Get("hw") != "unknown" || row.Get("precision") != "fp8" || row.Get("tp") != 4 || !strings.Contains(export.Notes[0], "hw, image, model_prefix,") {
+	p.Labels, p.Deployment, p.Metrics["output_throughput_per_gpu"] = map[string]string{"precision": "fp8"}, nil, 400
+	export := Rows([]result.Point{p})
+	if row := export.Rows[0]; row.Get("hw") != "unknown" || row.Get("precision") != "fp8" || row.Get("tp") != 4 || !strings.Contains(export.Notes[0], "hw, image, model_prefix, spec_decoding,") {
 		t.Errorf("got %+v", export)
+	}
+}
+
+func TestTheDriverHasASayInTheHardware(t *testing.T) {
+	for _, c := range [][3]string{
+		{"", "NVIDIA GB300", "gb300"}, {"", "NVIDIA Graphics Device", "unknown"}, {"gb200-nv_1", "NVIDIA B200", "gb200-nv_1"},
+		{"mi355x-amds", "AMD Instinct MI355X", "mi355x-amds"}, {"lab", "NVIDIA H200", "lab"},
+	} {
+		p := served(server)
+		p.Labels["hw"], p.Provenance.GPU = c[0], c[1]
+		if export := Rows([]result.Point{p}); len(export.Rows) != 1 || export.Rows[0].Get("hw") != c[2] {
+			t.Errorf("%v: got %+v", c, export)
+		}
+	}
+}
+
+const offlineResult = `{"engine_mode": "offline", "model_id": "m", "engine": "sglang", "max_concurrency": 16, "num_chips": 8, "ep": 8, "dp_attn": true,
+"mtp": 2, "benchmark_input_len": 8192, "decode_steps_target": 256, "mean_tpot_ms": 20, "mean_ttft_ms": 500, "spec_tokens_per_step_observed": 2.5%s}`
+
+func TestASingleNodesOfflineResult(t *testing.T) {
+	exported := func(more string) Export {
+		points, err := ReadOfflineResult(fmt.Appendf(nil, offlineResult, more))
+		if err != nil {
+			t.Fatal(err)
+		}
+		maps.Copy(points[0].Labels, map[string]string{"hw": "b200", "image": "i", "precision": "fp4", "infmax_model_prefix": "small"})
+		return Rows(points)
+	}
+	const want = `{"hw": "b200", "conc": 16, "image": "i", "model": "m", "infmax_model_prefix": "small", "framework": "sglang", "precision": "fp4",
+		"spec_decoding": "mtp", "disagg": false, "isl": 8192, "osl": 256, "engine_mode": "offline", "moe_routing": "unknown", "tpot_unit": "decode_step",
+		"decode_steps": 256, "spec_tokens_per_step_observed": 2.5, "mtp": 2, "is_multinode": false, "tp": 8, "ep": 8, "dp_attention": "true",
+		"tput_per_gpu": 100, "output_tput_per_gpu": 100, "input_tput_per_gpu": 0, "mean_ttft": 0.5, "mean_tpot": 0.02, "mean_intvty": 50}`
+	if diff := difference(want, exported("").Rows[0]); diff != "" {
+		t.Error(diff)
+	}
+	if row := exported(`, "simulated": true`).Rows[0]; row.Get("hw") != "simulated-b200" {
+		t.Errorf("got %v", row)
+	}
+	for _, more := range []string{`, "invalid": "too few rows"`, `, "tpot_unit": "wall_clock_fallback"`} {
+		if export := exported(more); len(export.Rows) > 0 || export.Invalid != 1 {
+			t.Errorf("%s: got %+v", more, export)
+		}
 	}
 }
 
 func TestASimulatedRowStaysMarked(t *testing.T) {
 	p := served(server)
 	p.Qualify(result.BasisSimulated)
-	row := Rows([]result.Point{p}, map[string]string{"hw": "b200"}).Rows[0]
+	p.Labels["hw"] = "b200"
+	row := Rows([]result.Point{p}).Rows[0]
 	if row.Get("hw") != "simulated-b200" || row.Get("simulated") != true {
 		t.Errorf("got %v", row)
 	}
@@ -136,7 +182,7 @@ func TestUpstreamsOfflineRowsAreStepsAndReadBack(t *testing.T) {
 		if p.Kind != result.KindGenOnly || !slices.Equal(p.Basis, basis) || tokenNames || !p.Steps.Acceptance.Assumed || !p.Verdict.Valid {
 			t.Errorf("%s: got %+v", path, p)
 		}
-		if diff := difference(sample(t, path), Rows(points, nil).Rows[0]); diff != "" {
+		if diff := difference(sample(t, path), Rows(points).Rows[0]); diff != "" {
 			t.Errorf("%s: %s", path, diff)
 		}
 	}
@@ -157,12 +203,12 @@ func TestARowSurvivesBeingRead(t *testing.T) {
 		p.Deployment.Nodes, p.Labels["hw"] = rapid.IntRange(1, 2).Draw(t, "nodes"), "x"+rapid.String().Draw(t, "hw")
 		output := rapid.Float64Range(1, 1e6).Draw(t, "output")
 		p.Metrics["output_throughput"], p.Metrics["total_token_throughput"] = output, 3*output
-		text := pyjson.Append(nil, Rows([]result.Point{p}, nil).Rows[0])
+		text := pyjson.Append(nil, Rows([]result.Point{p}).Rows[0])
 		back, err := ReadRow(text)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if diff := cmp.Diff(groups, back[0].Deployment.Groups) + difference(string(text), Rows(back, nil).Rows[0]); diff != "" {
+		if diff := cmp.Diff(groups, back[0].Deployment.Groups) + difference(string(text), Rows(back).Rows[0]); diff != "" {
 			t.Fatal(diff)
 		}
 	})
@@ -189,12 +235,15 @@ func TestBadRows(t *testing.T) {
 }
 
 func FuzzRow(f *testing.F) {
-	text := string(pyjson.Append(nil, Rows([]result.Point{served(prefill, decode)}, nil).Rows[0]))
+	text := string(pyjson.Append(nil, Rows([]result.Point{served(prefill, decode)}).Rows[0]))
 	f.Add(text)
 	f.Add(`{"engine_mode": "offline", "iteration_log_source": "timed_slice", "assumed_tokens_per_step": 2, "mtp": 1, ` + text[1:])
+	f.Add(fmt.Sprintf(offlineResult, ""))
 	f.Fuzz(func(t *testing.T, text string) {
 		points, _ := ReadRow([]byte(text))
-		if _, err := json.Marshal([]any{points, Rows(points, nil).Rows}); err != nil {
+		raw, _ := ReadOfflineResult([]byte(text))
+		points = append(points, raw...)
+		if _, err := json.Marshal([]any{points, Rows(points).Rows}); err != nil {
 			t.Error(err)
 		}
 	})

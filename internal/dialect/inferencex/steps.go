@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"plateau/internal/dialect/record"
 	"plateau/internal/result"
 	"plateau/internal/spec"
 )
@@ -32,10 +33,11 @@ func (w *rowWriter) outputLength() (int, error) {
 // even where another was measured.
 func (w *rowWriter) stepFields(osl int) {
 	s := w.steps()
-	w.row.Set("engine_mode", offline, "moe_routing", w.routing(), "tpot_unit", "decode_step", "decode_steps", cmp.Or(s.DecodeSteps, osl))
+	w.row.Set("engine_mode", offline, "moe_routing", w.routing(), "tpot_unit", decodeStep, "decode_steps", cmp.Or(s.DecodeSteps, osl))
 	w.setKnown("spec_tokens_per_step_observed", s.Acceptance.Measured)
 	w.row.Set("mtp", w.draftTokens())
 	if s.Source == "" { // it was not scored from a log
+		w.setKnown("timed_max_tokens", s.TokenBudget)
 		return
 	}
 	rate, gpus := w.Metrics["decode_step_throughput"], float64(gpusOf(cmp.Or(w.decode, w.front)))
@@ -64,21 +66,24 @@ func (w *rowWriter) setKnown(pairs ...any) {
 }
 
 // steps reads an offline row, whose fields for tokens hold decode steps.
-func (r *rowReader) steps(rate, decodeGPUs float64) {
+func (r *rowReader) steps(rate float64, decodeGPUs int) {
+	if unit := cmp.Or(r.text("tpot_unit"), decodeStep); unit != decodeStep {
+		record.Invalidate(&r.Point, "not_decode_steps", "its tpot_unit is %.60s, so its times are not those of decode steps", unit)
+	}
 	s := &result.Steps{
 		Rule: cmp.Or(r.text("scoring_rule"), result.RuleInferenceX), Source: r.text("iteration_log_source"), Cohort: result.CohortUnknown,
 		File: r.text("iteration_log_file"), Config: r.text(labelSourceConfig), Clock: cmp.Or(r.text("step_clock"), result.DeviceTime),
-		DecodeSteps: r.count("decode_steps"), TokenBudget: r.count("timed_max_tokens"), Acceptance: r.acceptance(),
+		DecodeSteps: cmp.Or(r.count("decode_steps"), r.count("decode_steps_target")), TokenBudget: r.count("timed_max_tokens"), Acceptance: r.acceptance(),
 		StepCounts: result.StepCounts{FullBatch: r.count("raw_exact_batch_iteration_count"), Kept: r.count("retained_iteration_count")},
 	}
 	s.Rows, s.Dropped = s.FullBatch, map[string]int{result.DropOutlier: max(s.FullBatch-s.Kept, 0)}
 	tokens := rate * s.Acceptance.Length
 	for name, value := range map[string]float64{
-		"decode_step_throughput": rate, "decode_step_throughput_per_gen_gpu": rate / decodeGPUs, "acceptance_length": s.Acceptance.Length,
-		"token_equivalent_output_throughput": tokens, "token_equivalent_output_throughput_per_gen_gpu": tokens / decodeGPUs,
+		"decode_step_throughput": rate, "decode_step_throughput_per_gen_gpu": rate / float64(decodeGPUs), "acceptance_length": s.Acceptance.Length,
+		"token_equivalent_output_throughput": tokens, "token_equivalent_output_throughput_per_gen_gpu": tokens / float64(decodeGPUs),
 		"token_equivalent_throughput_per_user": tokens / float64(max(r.Workload.Concurrency, 1)),
 	} {
-		if value > 0 {
+		if value > 0 && !math.IsInf(value, 0) { // a raw result may not tell its GPUs
 			r.Metrics[name] = value
 		}
 	}
@@ -98,7 +103,7 @@ func (r *rowReader) steps(rate, decodeGPUs float64) {
 func (r *rowReader) acceptance() result.Acceptance {
 	a := result.Acceptance{Source: result.AcceptanceUnknown, Planned: r.number("assumed_tokens_per_step"), Measured: r.number("spec_tokens_per_step_observed")}
 	switch {
-	case r.text("spec_decoding") == noSpeculation:
+	case r.text("spec_decoding") == noSpeculation || r.text(labelMTP) == "0":
 		a.Length, a.Source = 1, result.AcceptanceExact
 	case a.Measured > 0:
 		a.Length, a.Source = a.Measured, result.AcceptanceMeasured
