@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"plateau/internal/gate"
-	"plateau/internal/history"
 	"plateau/internal/report"
 	"plateau/internal/report/frontier"
 	"plateau/internal/report/page"
@@ -22,9 +21,8 @@ import (
 func init() { moreCommands = append(moreCommands, (*app).reportCommand) }
 
 type reportFlags struct {
+	gateFlags
 	out, title string
-	history    string
-	gate       gate.Gate
 	json       bool
 }
 
@@ -34,11 +32,12 @@ func (a *app) reportCommand() *cobra.Command {
 		Use:   "report RESULT...",
 		Short: "Draw results on one HTML page",
 		Long: `Draw runs and other tools' result files on one page, which opens from disk with no network: the
-frontier, the best point within a latency limit, and each point's details. Two runs are also compared.`,
+frontier, the best point within a latency limit, and each point's details. Two runs are also compared.
+With --history, each case has its trend and the verdict that plateau gate gives.`,
 		Example: `  plateau report runs/before runs/after --out report.html
   plateau report runs/nightly --history perf-history --out nightly.html`,
 		Args: func(_ *cobra.Command, paths []string) error {
-			if len(paths) == 0 && flags.history == "" {
+			if len(paths) == 0 && flags.dir == "" {
 				return errors.New("name a run or a result file, or a --history")
 			}
 			return nil
@@ -47,7 +46,7 @@ frontier, the best point within a latency limit, and each point's details. Two r
 	}
 	command.Flags().StringVar(&flags.out, "out", page.File, "the page's file")
 	command.Flags().StringVar(&flags.title, "title", "", "the page's heading (default: the model's name)")
-	command.Flags().StringVar(&flags.history, "history", "", "also draw each case's trend in this history, with the gate's verdict")
+	flags.declare(command)
 	command.Flags().BoolVar(&flags.json, "json", false, "print each series' frontier as JSON instead of a table")
 	return command
 }
@@ -57,11 +56,13 @@ func (a *app) writeReport(paths []string, flags *reportFlags) error {
 	if err != nil {
 		return badInput(err)
 	}
-	r := &page.Report{Title: flags.title, Set: set, Paths: paths, Gate: flags.gate}
-	if flags.history != "" {
-		if r.History, err = history.Open(flags.history); err != nil {
+	r := &page.Report{Title: flags.title, Set: set, Paths: paths, Gate: gate.Gate{Thresholds: flags.thresholds}}
+	if flags.dir != "" {
+		g, err := flags.open()
+		if err != nil {
 			return err
 		}
+		r.Gate = *g
 	}
 	if err := a.deliver(flags.out, r.Write); err != nil || flags.out == "" {
 		return err
@@ -71,7 +72,7 @@ func (a *app) writeReport(paths []string, flags *reportFlags) error {
 	} else {
 		report.Points(a.stdout, set.Plain(), set.SourceNames()...)
 	}
-	a.display.Say("The report of %s is in %s", report.Count(len(set.Points), "point"), flags.out)
+	a.display.Say("The report is in %s", flags.out)
 	return err
 }
 
@@ -91,7 +92,9 @@ func readToPresent(paths []string, out string) (*results.Set, error) {
 	}
 	absolute, _ := filepath.Abs(out) // fails only without a working directory
 	for _, run := range set.Runs {
-		inputs = append(inputs, filepath.Join(run.Dir, "run.json"), filepath.Join(run.Dir, "plan.json"), filepath.Join(run.Dir, "results.json"))
+		for _, own := range []string{"run.json", "plan.json", "order.json", "results.json"} {
+			inputs = append(inputs, filepath.Join(run.Dir, own))
+		}
 		if strings.HasPrefix(absolute, filepath.Join(run.Dir, "jobs")+string(filepath.Separator)) {
 			inputs = append(inputs, out)
 		}

@@ -86,6 +86,8 @@ func Figure(metrics result.Metrics, name string) string {
 	value, measured := metrics[name]
 	if !measured {
 		return absent
+	} else if value == 0 {
+		return "0"
 	}
 	return strconv.FormatFloat(value, 'f', int(min(max(2-math.Floor(math.Log10(math.Abs(value))), 0), 3)), 64)
 }

@@ -19,6 +19,23 @@ const (
 	frontierNote  = "* on the frontier: no comparable point is better both per user and in throughput."
 )
 
+// SimulatedAmong says how many of some points are simulated, and is empty if none is.
+func SimulatedAmong(points []result.Point) string {
+	simulated := 0
+	for i := range points {
+		if points[i].Simulated {
+			simulated++
+		}
+	}
+	switch simulated {
+	case 0:
+		return ""
+	case len(points):
+		return SimulatedNote
+	}
+	return fmt.Sprintf("Simulated figures predict no hardware. Those here (%d of %d points) are marked, and share no frontier with real ones.", simulated, len(points))
+}
+
 // Points writes a table for each job, and under it the reasons and warnings of its points. Jobs of one
 // point each share a table. Sources, if given, says where each point came from.
 func Points(w io.Writer, points []result.Point, sources ...string) {
@@ -26,10 +43,14 @@ func Points(w io.Writer, points []result.Point, sources ...string) {
 	rivals := slices.DeleteFunc(frontier.Split(points, sources), func(s frontier.Series) bool { return len(s.Members) == 1 })
 	marked, rows := frontier.Marks(points, rivals), make([]row, len(points))
 	named := slices.ContainsFunc(sources, func(source string) bool { return source != sources[0] })
+	anyReal := slices.ContainsFunc(points, func(p result.Point) bool { return !p.Simulated })
 	for i := range points {
 		rows[i] = row{Point: &points[i], job: points[i].Job, marked: marked[i]}
 		if named {
 			rows[i].job = sources[i] + ": " + points[i].Job
+		}
+		if points[i].Simulated && anyReal {
+			rows[i].job += " (simulated)"
 		}
 	}
 	var tables [][]row
@@ -45,6 +66,9 @@ func Points(w io.Writer, points []result.Point, sources ...string) {
 			fmt.Fprintln(w)
 		}
 		writePoints(w, table)
+	}
+	if note := SimulatedAmong(points); note != "" {
+		fmt.Fprintln(w, note)
 	}
 	if slices.Contains(marked, true) {
 		fmt.Fprintln(w, frontierNote)
@@ -100,9 +124,6 @@ func writePoints(w io.Writer, rows []row) {
 			fmt.Fprintln(w, Printable(name(r)+": "+summary))
 		}
 		writeFindings(w, name(r), &r.Verdict)
-	}
-	if slices.ContainsFunc(points, func(p *result.Point) bool { return p.Simulated }) {
-		fmt.Fprintln(w, SimulatedNote)
 	}
 }
 
@@ -160,7 +181,7 @@ func writeFindings(w io.Writer, name string, verdict *result.Verdict) {
 // Summary is a point on one line, with the first of its columns.
 func Summary(p *result.Point) string {
 	for _, c := range Columns([]*result.Point{p}) {
-		return fmt.Sprintf("%s: %s, %s", p.Load, frontier.Join(" ", Figure(p.Metrics, c.Metric), c.Heading, c.Unit), Standing(p))
+		return fmt.Sprintf("%s: %s, %s", p.Load, frontier.Join(" ", c.Heading, Figure(p.Metrics, c.Metric), result.MetricOf(c.Metric).Unit), Standing(p))
 	}
 	return p.Load + ": " + Standing(p)
 }
@@ -180,6 +201,6 @@ func Table(w io.Writer, rows [][]string) {
 		for i, cell := range row[1:] {
 			fmt.Fprintf(&line, "  %*s", widths[i+1], cell)
 		}
-		fmt.Fprintln(w, Printable(strings.TrimRight(line.String(), " ")))
+		fmt.Fprintln(w, Printable(strings.TrimRight(strings.ReplaceAll(line.String(), "\n", " "), " ")))
 	}
 }

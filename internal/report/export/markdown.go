@@ -28,6 +28,9 @@ func Markdown(w io.Writer, set *results.Set) error {
 		markdownTable(&text, rows, sourced)
 		markdownNotes(&text, rows)
 	}
+	if note := report.SimulatedAmong(set.Plain()); note != "" {
+		fmt.Fprintf(&text, "\n%s\n", note)
+	}
 	_, err := io.WriteString(w, text.String())
 	return err
 }
@@ -79,8 +82,5 @@ func markdownNotes(w io.Writer, rows []placed) {
 			fmt.Fprintf(w, "%s- Invalid: %s\n", gap, report.MarkdownText(p.Job+"/"+p.Load+": "+findings(p.Verdict.Reasons)))
 			gap = ""
 		}
-	}
-	if slices.ContainsFunc(rows, func(p placed) bool { return p.Simulated }) {
-		fmt.Fprintf(w, "\n%s\n", report.SimulatedNote)
 	}
 }

@@ -135,16 +135,24 @@ func systemOf(p *result.Point) System {
 	}
 }
 
-// name gives each series its system, and whatever else sets it apart from another of its kind.
+// name gives each series its system, and whatever of its contest is not the same for all of its kind.
 func name(all []Series) {
-	facets := func(s *Series) []string { return []string{s.Model, s.Lengths, s.Traffic, s.Basis} }
+	facets := func(s *Series) [4]string { return [...]string{s.Model, s.Lengths, s.Traffic, s.Basis} }
+	first, varies := map[string]*Series{}, map[string][4]bool{}
+	for i := range all {
+		s := &all[i]
+		first[s.Kind] = cmp.Or(first[s.Kind], s)
+		differs := varies[s.Kind]
+		for f, own := range facets(s) {
+			differs[f] = differs[f] || own != facets(first[s.Kind])[f]
+		}
+		varies[s.Kind] = differs
+	}
 	for i := range all {
 		s := &all[i]
 		words := []string{Join(" ", s.Label, s.Hardware, s.Engine, s.Precision), s.Source}
 		for f, own := range facets(s) {
-			if slices.ContainsFunc(all, func(other Series) bool {
-				return other.Kind == s.Kind && other.System == s.System && facets(&other)[f] != own
-			}) {
+			if varies[s.Kind][f] {
 				words = append(words, own)
 			}
 		}

@@ -44,5 +44,11 @@ func (r *Report) compare(points []result.Point) *comparison {
 	if len(c.Cases) == 0 && len(r.Runs) != 2 {
 		return nil
 	}
+	for _, pair := range c.Cases {
+		for i := range pair.Metrics {
+			d := &pair.Metrics[i]
+			d.A, d.B, d.Change = rounded(d.A, figureDigits), rounded(d.B, figureDigits), rounded(d.Change, curveDigits)
+		}
+	}
 	return c
 }

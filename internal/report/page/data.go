@@ -1,9 +1,15 @@
 package page
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
+	"errors"
 	"math"
+	"path/filepath"
 	"slices"
+
+	"github.com/klauspost/compress/gzip"
 
 	"plateau/internal/report"
 	"plateau/internal/report/frontier"
@@ -16,12 +22,25 @@ type data struct {
 	Points []row             `json:"points,omitempty"`
 	Series []frontier.Series `json:"series,omitempty"`
 	// Details has the rest of each point, for BlockSize points at a time.
-	Details   [][]byte  `json:"details"`
+	Details   []packed  `json:"details"`
 	BlockSize int       `json:"block_size"`
 	Ranks     []float64 `json:"ranks"`
+	// Missing names the loads that a run planned and has no point of.
+	Missing []string `json:"missing,omitempty"`
 
-	History    []trend     `json:"history,omitempty"`
-	Comparison *comparison `json:"comparison,omitempty"`
+	// History is a []trend, and Comparison a comparison.
+	History    packed `json:"history,omitempty"`
+	Comparison packed `json:"comparison,omitempty"`
+}
+
+// packed is JSON under gzip.
+type packed []byte
+
+func pack(value any) (packed, error) {
+	var small bytes.Buffer
+	compressor := gzip.NewWriter(&small)
+	err := errors.Join(json.NewEncoder(compressor).Encode(value), compressor.Close())
+	return small.Bytes(), err
 }
 
 type kind struct {
@@ -58,7 +77,7 @@ type row struct {
 	Exchange *exchange `json:"exchange,omitempty"`
 }
 
-func (r *Report) data(points []result.Point) (_ *data, err error) {
+func (r *Report) data(points []result.Point) (*data, error) {
 	sources := r.SourceNames()
 	d := &data{Series: frontier.Split(points, sources), BlockSize: blockSize, Ranks: result.SketchRanks}
 	all := make([]*result.Point, len(points))
@@ -80,11 +99,32 @@ func (r *Report) data(points []result.Point) (_ *data, err error) {
 			markFrontiers(points, job, func(i, bit int) { d.Points[i].OnJob |= bit })
 		}
 	}
-	if d.Comparison = r.compare(points); r.History != nil {
-		d.History = trends(&r.Gate, points)
+	var errs [4]error
+	if c := r.compare(points); c != nil {
+		d.Comparison, errs[0] = pack(c)
 	}
-	d.Details, err = r.details()
-	return d, err
+	if r.History != nil {
+		d.History, errs[1] = pack(trends(&r.Gate, points))
+	}
+	d.Missing, errs[2] = r.missing()
+	d.Details, errs[3] = r.details()
+	return d, errors.Join(errs[:]...)
+}
+
+func (r *Report) missing() (names []string, _ error) {
+	for _, run := range r.Runs {
+		loads, err := run.Missing()
+		if err != nil {
+			return nil, err
+		}
+		for _, load := range loads {
+			if len(r.Runs) > 1 {
+				load = filepath.Base(run.Dir) + ": " + load
+			}
+			names = append(names, load)
+		}
+	}
+	return names, nil
 }
 
 func kindOf(points []*result.Point) kind {

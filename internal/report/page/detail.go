@@ -1,8 +1,6 @@
 package page
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"path/filepath"
 	"runtime"
@@ -10,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/kballard/go-shellquote"
-	"github.com/klauspost/compress/gzip"
 	"golang.org/x/sync/errgroup"
 
 	"plateau/internal/report"
@@ -33,29 +30,22 @@ type detail struct {
 	Unread string `json:"unread,omitempty"`
 }
 
-func (r *Report) details() ([][]byte, error) {
-	blocks := make([][]byte, (len(r.Points)+blockSize-1)/blockSize)
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for b := range blocks {
-		group.Go(func() (err error) {
-			var block []detail
-			for i := b * blockSize; i < min((b+1)*blockSize, len(r.Points)); i++ {
-				p := &r.Points[i]
-				block = append(block, detailOf(p, r.commandOf(p), shareOf(len(r.Points))))
-			}
-			blocks[b], err = pack(block)
-			return err
-		})
-	}
-	return blocks, group.Wait()
+func (r *Report) details() ([]packed, error) {
+	all := make([]detail, len(r.Points))
+	blocks := make([]packed, (len(all)+blockSize-1)/blockSize)
+	errs := make([]error, len(blocks))
+	inParallel(len(all), func(i int) { all[i] = detailOf(&r.Points[i], r.commandOf(&r.Points[i]), shareOf(len(all))) })
+	inParallel(len(blocks), func(b int) { blocks[b], errs[b] = pack(all[b*blockSize : min((b+1)*blockSize, len(all))]) })
+	return blocks, errors.Join(errs...)
 }
 
-func pack(block []detail) ([]byte, error) {
-	var packed bytes.Buffer
-	compressor := gzip.NewWriter(&packed)
-	err := errors.Join(json.NewEncoder(compressor).Encode(block), compressor.Close())
-	return packed.Bytes(), err
+func inParallel(n int, each func(i int)) {
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i := range n {
+		group.Go(func() error { each(i); return nil })
+	}
+	_ = group.Wait() // none fails
 }
 
 func detailOf(p *results.Point, command []string, share int) detail {

@@ -38,7 +38,7 @@ type pastRun struct {
 }
 
 // trends has the cases of some points or, given none, every series of the history.
-func trends(g *gate.Gate, points []result.Point) (all []trend) {
+func trends(g *gate.Gate, points []result.Point) []trend {
 	cases, shown := g.Judge(points), map[string]bool{}
 	for i := range points {
 		shown[history.ID(&points[i])] = true
@@ -48,16 +48,17 @@ func trends(g *gate.Gate, points []result.Point) (all []trend) {
 			cases = append(cases, gate.Case{Key: key})
 		}
 	}
-	for _, c := range cases {
-		t := trend{Key: c.Key, Simulated: isSimulated(c.Key), Verdict: c.Verdict, Judged: c.Metrics, Notes: c.Notes}
+	all := make([]trend, len(cases))
+	inParallel(len(cases), func(i int) {
+		c, t := &cases[i], &all[i]
+		*t = trend{Key: c.Key, Simulated: isSimulated(c.Key), Verdict: c.Verdict, Judged: c.Metrics, Notes: c.Notes}
 		if len(c.Metrics) > 0 {
 			t.Deciding = c.Metrics[c.Deciding()].Name
 		}
 		if g.History.Find(c.Key) != nil {
 			t.addPast(gate.TrendOf(g.History, c.Key, g.Thresholds), shown, shareOf(8*len(cases)))
 		}
-		all = append(all, t)
-	}
+	})
 	return all
 }
 
@@ -75,6 +76,9 @@ func (t *trend) addPast(past *gate.Trend, shown map[string]bool, most int) {
 	for i := range t.Metrics {
 		m := &t.Metrics[i]
 		m.Values = m.Values[t.Earlier:]
+		for run, value := range m.Values {
+			m.Values[run] = rounded(value, curveDigits)
+		}
 		m.Levels = slices.DeleteFunc(m.Levels, func(l gate.Level) bool { return l.Last < t.Earlier })
 	}
 	for _, accepted := range past.Acceptances {

@@ -68,9 +68,9 @@ func (r *Report) Write(w io.Writer) error {
 		return err
 	}
 	script := bundle()
-	title, subtitle := r.headings(points)
+	title, subtitle := r.headings(points, len(content.Missing))
 	return template.Must(template.New(File).Parse(skeleton)).Execute(w, map[string]any{
-		"Title": title, "Subtitle": subtitle, "Simulated": simulatedNote(points), "Version": version.String(), "Data": content,
+		"Title": title, "Subtitle": subtitle, "Simulated": report.SimulatedAmong(points), "Version": version.String(), "Data": content,
 		"Style": template.CSS(style), "ECharts": template.JS(echarts), "Script": template.JS(script),
 		"ScriptHashes": hash(echarts) + " " + hash(script),
 		"Notices":      embedded("third_party/echarts/", "", "NOTICE", "LICENSE", "licenses/LICENSE-d3"),
@@ -101,7 +101,7 @@ func hash(script string) string {
 	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
 }
 
-func (r *Report) headings(points []result.Point) (title, subtitle string) {
+func (r *Report) headings(points []result.Point, missing int) (title, subtitle string) {
 	var models, days []string
 	for i := range points {
 		if p := &points[i].Provenance; p.Model != "" {
@@ -123,6 +123,9 @@ func (r *Report) headings(points []result.Point) (title, subtitle string) {
 	} else if r.History != nil {
 		subtitle = "The history in " + r.History.Dir
 	}
+	if missing > 0 {
+		subtitle += fmt.Sprintf(", and %d missing", missing)
+	}
 	if len(days) > 0 {
 		subtitle = frontier.Join(" · ", subtitle, strings.Join(slices.Compact([]string{slices.Min(days), slices.Max(days)}), " to "))
 	}
@@ -135,20 +138,4 @@ func listed(names []string, noun string) string {
 		return report.Count(len(names), noun)
 	}
 	return strings.Join(names, ", ")
-}
-
-func simulatedNote(points []result.Point) string {
-	simulated := 0
-	for i := range points {
-		if points[i].Simulated {
-			simulated++
-		}
-	}
-	switch simulated {
-	case 0:
-		return ""
-	case len(points):
-		return "These figures come from plateau's simulator, and predict no hardware."
-	}
-	return fmt.Sprintf("%d of %d points come from plateau's simulator, and predict no hardware. Each is marked, and none shares a frontier with a real one.", simulated, len(points))
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"plateau/internal/report/frontier"
+	"plateau/internal/rescore"
 	"plateau/internal/result"
 	"plateau/internal/store"
 )
@@ -48,12 +49,12 @@ type stepRows struct {
 }
 
 func stepRowsOf(stored *store.Stored, share int) ([]stepRows, error) {
-	var workers []result.StepSeries
+	workers, err := rescore.StepSeries(stored)
 	var steps []result.Step
 	for _, worker := range workers {
 		steps = append(steps, worker.Steps...)
 	}
-	return thinSteps(steps, share), nil
+	return thinSteps(steps, share), err
 }
 
 // thinSteps keeps the quickest and the slowest of each stretch of rows, so that no stall is lost.

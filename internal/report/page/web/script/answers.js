@@ -1,8 +1,8 @@
 // The best point within the reader's limits.
-import { paletteColor } from "./chart.js";
+import { swatch } from "./chart.js";
 import { pressureOf } from "./data.js";
 import { cautions, openDetail } from "./detail.js";
-import { change, dotted, el, note, swatch } from "./dom.js";
+import { change, dotted, el, note } from "./dom.js";
 import { activeLimits, inUnits, valueOn, view } from "./view.js";
 
 /** @import { Point } from "./data.js" */
@@ -19,16 +19,17 @@ function winner({ trace, value }, best, x, y) {
     { className: "answer first", onclick: () => openDetail(best) },
     el("span", "headline", inUnits(value, y)),
     aside(y.title),
-    el("span", {}, swatch(paletteColor(trace.color)), el("b", {}, best.job), ` at ${pressureOf(best)}`),
+    el("span", {}, swatch(trace.color), el("b", {}, best.job)),
+    el("span", {}, `at ${pressureOf(best)}`),
     [!view.byJob && trace.name, ...(best.topology ?? [])].map((line) => line && aside(line)),
     stated.map((scale) => aside(`${scale.title}: ${inUnits(valueOn(best, trace.series, scale), scale)}`)),
-    el("span", {}, cautions(best)),
+    el("span", "row", cautions(best)),
   );
 }
 
 /** @param {Answer} answer @param {number} leading @param {Scale} y */
 function runnerUp({ trace, best, value }, leading, y) {
-  const name = el("span", {}, swatch(paletteColor(trace.color)), trace.name);
+  const name = el("span", {}, swatch(trace.color), trace.name);
   if (!best) return el("div", "answer", name, aside("No point meets the limits."));
   return el(
     "button",

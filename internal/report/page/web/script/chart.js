@@ -11,19 +11,21 @@ const margins = { left: 4, right: 14, top: 14, bottom: 4, outerBoundsMode: "same
 /** @param {string} name of a colour in page.css */
 export const ink = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
-/** @param {number} i */
-export function paletteColor(i) {
-  const palette = ink("palette").split(/\s+/);
-  return palette[i % palette.length];
-}
+export const paletteSize = 10;
 
-/** @param {() => void} listener */
-export const onThemeChange = (listener) => darkness.addEventListener("change", listener);
+/** @param {number} i */
+export const paletteColor = (i) => ink(`series-${i % paletteSize}`);
+
+/** Shapes tell apart the series that outnumber the colours. @param {number} i */
+export const paletteSymbol = (i) => ["circle", "diamond", "triangle", "rect"][Math.floor(i / paletteSize) % 4];
+
+/** A series' mark in text. Its colour follows the theme by itself. @param {number} i */
+export const swatch = (i) => el("span", { className: `swatch ${paletteSymbol(i)}`, style: `background: var(--series-${i % paletteSize})` });
 
 /** @type {Map<HTMLElement, () => void>} */
 const redraws = new Map();
 
-onThemeChange(() => redraws.forEach((redraw) => redraw()));
+darkness.addEventListener("change", () => redraws.forEach((redraw) => redraw()));
 
 // A chart is drawn once its element has a size, and freed when the element leaves the page.
 const sizes = new ResizeObserver((entries) => {
@@ -59,7 +61,7 @@ export function chart(label, describe, pick) {
     drawn.setOption(
       {
         animation: false,
-        color: ink("palette").split(/\s+/),
+        color: Array.from({ length: paletteSize }, (_, i) => paletteColor(i)),
         textStyle: { fontFamily: getComputedStyle(element).fontFamily },
         grid: margins,
         ...describe(element.clientWidth),
@@ -155,15 +157,11 @@ export const rule = (place, text, color) => ({
 /** @param {object[]} data @returns {any} a series' markLine */
 export const rules = (data) => ({ silent: true, symbol: "none", precision: 12, data });
 
-/**
- * @param {(name: string) => string} [formatter]
- * @returns {Option} a legend above a chart, and room for it
- */
-export const legend = (formatter) => ({
+/** @returns {Option} a legend above a chart, and room for it */
+export const legend = () => ({
   grid: { ...margins, top: 36 },
   legend: {
     type: "scroll",
-    formatter,
     top: 4,
     left: 0,
     icon: "circle",

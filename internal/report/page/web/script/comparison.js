@@ -1,5 +1,5 @@
 // Two results, case by case.
-import { data } from "./data.js";
+import { data, unpack } from "./data.js";
 import { change, choice, distinct, el, fill, fillSome, groupBy, note, section, tag } from "./dom.js";
 import { gravity, intervalText, verdictCounts, verdictTones } from "./history.js";
 import { sortableTable } from "./table.js";
@@ -38,12 +38,13 @@ function deltaTable({ a, b }, lines) {
   return sortableTable(columns, lines).element;
 }
 
-export function comparisonSection() {
-  const { comparison } = data;
-  if (!comparison) return false;
+export async function comparisonSection() {
+  if (!data.comparison) return false;
+  /** @type {Comparison} */
+  const comparison = await unpack(data.comparison);
   const { a, b, cases, not_compared } = comparison;
   /** @type {[string, (deltas: Delta[]) => Delta[]][]} */
-  const selections = [["The leading one", (deltas) => deltas.slice(0, 1)], ["All", (deltas) => deltas]];
+  const selections = [["The leading one", (deltas) => [deltas.find(({ finding }) => finding === "worse") ?? deltas[0]]], ["All", (deltas) => deltas]];
   for (const metric of distinct(cases.flatMap((pair) => pair.metrics.map((delta) => delta.metric)))) {
     selections.push([metric, (deltas) => deltas.filter((delta) => delta.metric === metric)]);
   }
@@ -58,15 +59,17 @@ export function comparisonSection() {
     ...noted.map(([{ text, pair }, ...rest]) => `${pair.case}${rest.length > 0 ? ` and ${rest.length} more` : ""}: ${text}`),
     ...not_compared.map((why) => `Not compared: ${why}`),
   ];
-  const list = el("div");
-  const more = fillSome(list, remarks, 5, (text) => note(text));
-  const counts = el("div", "row", verdictCounts(cases), el("p", "muted", `B is ${b}, and A is ${a}.`));
+  const list = el("ul");
+  const more = fillSome(list, remarks, 5, (text) => el("li", "muted small", text));
+  const counts = el("div", "row counts", verdictCounts(cases), el("p", "muted", `A is ${a}, and B is ${b}.`));
+  const lone = cases.some((pair) => pair.metrics.some((delta) => !delta.interval_percent));
   return section(
     "comparison",
     "Comparison",
     el("div", "spread", counts, cases.length > 0 && choice("delta-metric", "Metric", selections, selections[0][1], show)),
     cases.length > 0 && table,
-    list,
+    lone && note("To tell a change from noise takes two runs or more on each side: name two folders of runs."),
+    remarks.length > 0 && list,
     more,
   );
 }

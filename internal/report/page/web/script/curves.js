@@ -86,12 +86,17 @@ export function stepCharts({ step_rows: fates, metrics }) {
   const dropped = fates.filter((fate) => fate.dropped);
   /** @param {typeof fates} some */
   const rowsIn = (some) => some.reduce((sum, fate) => sum + fate.count, 0);
-  /** @param {string} title @param {string} caption @param {typeof fates} some @param {string} scale */
-  const plot = (title, caption, some, scale) =>
+  /** A stall would flatten all else on a linear scale. @param {typeof fates} some */
+  const scaleFor = (some) => {
+    const times = some.flatMap((fate) => fate.shown.map(([, ms]) => ms)).filter((ms) => ms > 0);
+    return Math.max(...times) > 10 * Math.min(...times) ? "log" : "value";
+  };
+  /** @param {string} title @param {string} caption @param {typeof fates} some */
+  const plot = (title, caption, some) =>
     titledChart(title, dotted(caption, some.some((fate) => fate.shown.length < fate.count) && "thinned to the extremes of each stretch"), () => ({
       ...legend(),
       xAxis: axis("iteration", { scale: true, nameGap: 22 }),
-      yAxis: axis("", { type: scale, scale: true, axisLabel: axisLabel((ms) => `${tick(ms)} ms`) }),
+      yAxis: axis("", { type: scaleFor(some), scale: true, axisLabel: axisLabel((ms) => `${tick(ms)} ms`) }),
       tooltip: tooltip("item", ({ seriesName, value }) => [el("b", {}, `Iteration ${whole(value[0])}: ${figure(value[1])} ms`), seriesName]),
       series: some.map((fate, i) => ({
         type: "scatter",
@@ -106,8 +111,8 @@ export function stepCharts({ step_rows: fates, metrics }) {
   return el(
     "div",
     { id: "steps", className: "charts pair" },
-    kept.length > 0 && plot("Step times that count", `${count(rowsIn(kept), "row")} kept`, kept, "value"),
-    dropped.length > 0 && plot("With the dropped rows", `${count(rowsIn(dropped), "row")} dropped`, [...kept, ...dropped], "log"),
+    kept.length > 0 && plot("Step times that count", `${count(rowsIn(kept), "row")} kept`, kept),
+    dropped.length > 0 && plot("With the dropped rows", `${count(rowsIn(dropped), "row")} dropped`, [...kept, ...dropped]),
   );
 }
 

@@ -79,11 +79,12 @@ import { dotted, find, tick, whole } from "./dom.js";
  * @property {Kind[]} [kinds]
  * @property {Point[]} [points]
  * @property {Series[]} [series]
- * @property {string[]} details
+ * @property {string[]} details packed
  * @property {number} block_size
  * @property {number[]} ranks
- * @property {import("./history.js").Trend[]} [history]
- * @property {import("./comparison.js").Comparison} [comparison]
+ * @property {string[]} [missing]
+ * @property {string} [history] packed
+ * @property {string} [comparison] packed
  */
 
 /** @type {Data} */
@@ -104,12 +105,11 @@ export const figureOf = (point, metric) => point.figures[kindOf(point).metrics.i
 export const pressureOf = (point) =>
   dotted(!!point.rate && `${tick(point.rate)} requests/s`, !!point.concurrency && `concurrency ${whole(point.concurrency)}`) || point.load;
 
-/**
- * @param {Point} point
- * @returns {Promise<Detail>}
- */
-export async function detailOf(point) {
-  const packed = Uint8Array.from(atob(data.details[Math.floor(point.index / data.block_size)]), (c) => c.charCodeAt(0));
-  const unpacked = new Response(packed).body?.pipeThrough(new DecompressionStream("gzip"));
-  return (await new Response(unpacked).json())[point.index % data.block_size];
+/** @param {string} packed JSON under gzip, in base64 */
+export function unpack(packed) {
+  const bytes = Uint8Array.from(atob(packed), (c) => c.charCodeAt(0));
+  return new Response(new Response(bytes).body?.pipeThrough(new DecompressionStream("gzip"))).json();
 }
+
+/** @param {Point} point @returns {Promise<Detail>} */
+export const detailOf = async ({ index }) => (await unpack(data.details[Math.floor(index / data.block_size)]))[index % data.block_size];

@@ -42,9 +42,6 @@ export const tag = (text, tone) => el("span", `tag ${tone}`, text);
 /** @param {...(Child | Child[])} children */
 export const note = (...children) => el("p", "muted small", ...children);
 
-/** @param {string} color */
-export const swatch = (color) => el("span", { className: "swatch", style: `background: ${color}` });
-
 /** @param {string} label @param {HTMLElement} control */
 export const field = (label, control) => el("label", "field", el("span", {}, label), control);
 

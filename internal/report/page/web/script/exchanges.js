@@ -1,5 +1,5 @@
 // All-to-all results: time and bandwidth against tokens, and where the time goes.
-import { axis, axisLabel, curve, ink, legend, paletteColor, titledChart, tooltip, valuesTooltip } from "./chart.js";
+import { axis, axisLabel, curve, ink, legend, paletteColor, paletteSize, swatch, titledChart, tooltip, valuesTooltip } from "./chart.js";
 import { figureOf, points } from "./data.js";
 import { openDetail } from "./detail.js";
 import { count, distinct, dotted, el, figure, groupBy, pairs, percent, section, tick, whole } from "./dom.js";
@@ -8,7 +8,7 @@ import { count, distinct, dotted, el, figure, groupBy, pairs, percent, section, 
 /** @typedef {{name: string, sizes: Timed[]}} Sweep */
 
 /** @param {number} tokens */
-const perRank = (tokens) => `${count(tokens, "token")} a rank`;
+const perRank = (tokens) => `${count(tokens, "token")} per rank`;
 
 /**
  * @param {Sweep[]} sweeps
@@ -28,7 +28,7 @@ function againstTokens(sweeps, title, caption, metric, unit) {
     caption,
     () => ({
       ...legend(),
-      xAxis: axis("tokens a rank", { type: "log", logBase: 2, min: "dataMin", max: "dataMax" }),
+      xAxis: axis("tokens per rank", { type: "log", logBase: 2, min: "dataMin", max: "dataMax" }),
       yAxis: axis("", { type: isTime ? "log" : "value" }),
       tooltip: valuesTooltip(perRank, unit),
       series: [
@@ -48,19 +48,18 @@ function kernelChart({ name, sizes: all }) {
   const time = (point, only) => (point.exchange.kernels ?? []).reduce((sum, kernel) => sum + ((only ?? kernel.name) === kernel.name ? kernel.us : 0), 0);
   /** @param {string} kernel */
   const short = (kernel) => (kernel.length > 48 ? `${kernel.slice(0, 47)}…` : kernel);
-  return (
-    sizes.length > 0 &&
-    titledChart(`Kernels of ${name}`, "share of the time, each kernel's mean on its slowest rank", () => ({
-      ...legend(short),
-      xAxis: axis("tokens a rank", { type: "category", data: sizes.map((point) => whole(point.exchange.tokens)), axisLabel: axisLabel(String), splitLine: { show: false } }),
-      yAxis: axis("", { max: 1, axisLabel: axisLabel((share) => `${tick(100 * share)}%`) }),
-      tooltip: tooltip("axis", ([{ dataIndex }]) => {
-        const point = sizes[dataIndex];
-        return [el("b", {}, perRank(point.exchange.tokens)), pairs((point.exchange.kernels ?? []).map(({ name, us }) => [short(name), `${figure(us)} µs, ${percent(us / time(point))}`]))];
-      }),
-      series: names.map((kernel) => ({ type: "bar", name: kernel, stack: "all", barMaxWidth: 44, data: sizes.map((point) => time(point, kernel) / time(point) || 0) })),
-    }))
-  );
+  if (sizes.length === 0) return false;
+  const drawn = titledChart(`Kernels of ${name}`, "share of the time, by each kernel's mean on its slowest rank", () => ({
+    xAxis: axis("tokens per rank", { type: "category", data: sizes.map((point) => whole(point.exchange.tokens)), axisLabel: axisLabel(String), splitLine: { show: false } }),
+    yAxis: axis("", { max: 1, axisLabel: axisLabel((share) => `${tick(100 * share)}%`) }),
+    tooltip: tooltip("axis", ([{ dataIndex }]) => {
+      const point = sizes[dataIndex];
+      return [el("b", {}, perRank(point.exchange.tokens)), pairs((point.exchange.kernels ?? []).map(({ name, us }) => [short(name), `${figure(us)} µs, ${percent(us / time(point))}`]))];
+    }),
+    series: names.map((kernel) => ({ type: "bar", name: kernel, stack: "all", barMaxWidth: 44, data: sizes.map((point) => time(point, kernel) / time(point) || 0) })),
+  }));
+  drawn.append(el("ul", "legend", names.map((kernel, i) => el("li", { title: kernel }, swatch(i % paletteSize), short(kernel)))));
+  return drawn;
 }
 
 /** @param {Timed[]} timed points of one shape */
@@ -77,19 +76,12 @@ function shapeCharts(timed) {
   /** @param {string} title @param {string} metric */
   const time = (title, metric) => againstTokens(sweeps, title, `${medians ? "median" : "mean"} µs of the slowest rank`, medians ? `median_${metric}` : metric, "µs");
   /** @param {string} title @param {string} metric */
-  const rate = (title, metric) => againstTokens(sweeps, title, "GB/s", metric, "GB/s");
+  const rate = (title, metric) => againstTokens(sweeps, title, "GB/s per rank", metric, "GB/s");
   return [
     el("p", "muted", dotted(timed[0].exchange.shape, bases.length === 1 && bases[0])),
-    el(
-      "div",
-      "charts",
-      time("Round trip", "round_trip_us"),
-      time("Dispatch", "dispatch_us"),
-      time("Combine", "combine_us"),
-      rate("Dispatch bandwidth", "dispatch_gb_per_s"),
-      rate("Combine bandwidth", "combine_gb_per_s"),
-      sweeps.map(kernelChart),
-    ),
+    el("div", "charts", time("Round trip", "round_trip_us"), time("Dispatch", "dispatch_us"), time("Combine", "combine_us")),
+    el("div", "charts pair", rate("Dispatch bandwidth", "dispatch_gb_per_s"), rate("Combine bandwidth", "combine_gb_per_s")),
+    el("div", "charts pair", sweeps.map(kernelChart)),
   ];
 }
 

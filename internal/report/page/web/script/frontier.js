@@ -1,10 +1,10 @@
 // The first screen: the frontier, its controls, and the answer.
 import { contestCard } from "./answers.js";
-import { chart, onThemeChange, paletteColor } from "./chart.js";
+import { chart, swatch } from "./chart.js";
 import { allSimulated, points } from "./data.js";
 import { openDetail } from "./detail.js";
-import { choice, count, distinct, el, fill, note, swatch, tag, whole } from "./dom.js";
-import { plot } from "./plot.js";
+import { choice, count, distinct, el, fill, note, tag, whole } from "./dom.js";
+import { mostLabels, plot } from "./plot.js";
 import { chooseKind, chosenSeries, contests, defaultPrice, jobsOf, membersOf, plottedKinds, priceOf, scaleOn, scales, seriesOfKind, seriesOfModel, tracesOn, view } from "./view.js";
 
 /** @import { Scale, Trace } from "./view.js" */
@@ -52,7 +52,7 @@ function controls(rebuild) {
     axisChoice("y", "Vertical"),
     axisChoice("x", "Horizontal"),
     chosenSeries().some((series) => jobsOf(series).length > 1) &&
-      choice("by", "A frontier for each", [["Series", false], ["Deployment", true]], view.byJob, (byJob) => regroup({ byJob })),
+      choice("by", "A line for each", [["Series", false], ["Deployment", true]], view.byJob, (byJob) => regroup({ byJob })),
     el("label", "check", log, "Log scales"),
   ];
 }
@@ -72,14 +72,27 @@ function inputs(redraw) {
   return [...limits, ...prices];
 }
 
-/** @param {Trace} trace @param {() => void} redraw */
-function legendEntry({ name, color, points: [point] }, redraw) {
+/**
+ * A click hides a trace, and pointing at it dims the others.
+ * @param {Trace} trace
+ * @param {() => void} redraw
+ * @param {() => void} repaint the chart alone
+ */
+function legendEntry({ name, color, points: [point] }, redraw, repaint) {
   const onclick = () => {
     if (!view.hidden.delete(color)) view.hidden.add(color);
+    view.pointedAt = null;
     redraw();
   };
+  /** @param {number | null} pointedAt @returns {(event: PointerEvent) => void} */
+  const pointing = (pointedAt) => (event) => {
+    if (event.pointerType !== "mouse" || view.hidden.has(color)) return;
+    view.pointedAt = pointedAt;
+    repaint();
+  };
   const flag = point.simulated && !allSimulated && !name.includes("simulated") && tag("simulated", "warn");
-  return el("button", { id: `trace-${color}`, onclick, "aria-pressed": !view.hidden.has(color) }, swatch(paletteColor(color)), `${name} `, flag);
+  const settings = { id: `trace-${color}`, onclick, onpointerenter: pointing(color), onpointerleave: pointing(null), "aria-pressed": !view.hidden.has(color) };
+  return el("button", settings, swatch(color), `${name} `, flag);
 }
 
 /** @param {Trace[]} traces @param {Scale[]} shown */
@@ -90,7 +103,8 @@ function footnotes(traces, shown) {
   return [
     ...shown.map(({ title, formula }) => note(el("b", {}, title), ` = ${formula}`)),
     note(
-      traces.length > 0 && `A line joins the points that none of their colour beats on both axes${view.byJob ? ", and the grey band those that no comparable point does" : ""}. Labels give the load. `,
+      traces.length > 0 && `Lines join the points that none of their colour beats on both axes${view.byJob ? "; the grey band is the frontier of all" : ""}. `,
+      traces.length > 0 && traces.flatMap((trace) => trace.front).length <= mostLabels && "Labels give the concurrency or the rate. ",
       invalid > 0 && el("a", { href: "#invalid" }, `${count(invalid, "invalid point")} left out. `),
       lacking > 0 && `${whole(lacking)} of ${count(members.length, "point")} left out for lack of these figures.`,
     ),
@@ -120,7 +134,7 @@ export function frontierSection() {
     const ranked = y ? contests(shown, y) : [];
     nothing.hidden = traces.length > 0;
     drawing.element.hidden = side.hidden = traces.length === 0;
-    fill(key, traces.map((trace) => legendEntry(trace, redraw)));
+    fill(key, traces.map((trace) => legendEntry(trace, redraw, drawing.redraw)));
     fill(notes, footnotes(traces, x && y ? [y, x] : []));
     if (!x || !y) return;
     fill(ranking, ranked.map((answers) => contestCard(answers, x, y)));
@@ -134,6 +148,5 @@ export function frontierSection() {
   });
   chooseKind(plottedKinds[0]);
   rebuild();
-  onThemeChange(redraw);
   return el("section", { id: "frontier", "data-title": "Frontier" }, el("div", "card stack", knobs, key, nothing, drawing.element, notes), side);
 }

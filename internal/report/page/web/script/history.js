@@ -1,6 +1,6 @@
 // Each case's past, its noise and levels, and the gate's verdict.
 import { axis, axisLabel, chart, curve, ink, paletteColor, rule, rules, tooltip } from "./chart.js";
-import { data } from "./data.js";
+import { data, unpack } from "./data.js";
 import { change, choice, count, distinct, dotted, el, figure, fill, fillSome, groupBy, note, percent, section, tag, whole } from "./dom.js";
 
 /**
@@ -41,6 +41,9 @@ export const verdictCounts = (cases) =>
     .sort(([a], [b]) => gravity(b.verdict) - gravity(a.verdict))
     .map(([{ verdict }, ...rest]) => verdict && tag(`${whole(rest.length + 1)} ${verdict}`, verdictTones[verdict]));
 
+/** One run alone is not yet a new level. @param {MetricTrend} past */
+const shifts = (past) => past.levels.slice(1).filter(({ first, last }) => last > first);
+
 /**
  * @param {Trend} trend
  * @param {MetricTrend} past
@@ -55,7 +58,8 @@ function trendOption({ runs: stored = [], earlier }, past, judged) {
   const at = (index) => Math.max(index - earlier, 0);
   /** @param {PastRun} run */
   const tone = ({ verdict }) => (verdict === "regression" || verdict === "inconclusive" ? ink(verdictTones[verdict]) : paletteColor(0));
-  const extremes = past.levels.flatMap((level) => [[0, level.low], [0, level.high]]);
+  const banded = past.levels.filter(({ first, last }) => last > first);
+  const extremes = banded.flatMap((level) => [[0, level.low], [0, level.high]]);
   return {
     xAxis: axis("", {
       min: -1,
@@ -87,11 +91,11 @@ function trendOption({ runs: stored = [], earlier }, past, judged) {
           markArea: {
             silent: true,
             itemStyle: { color: paletteColor(0), opacity: 0.12 },
-            data: past.levels.map(({ first, last, low, high }) => [{ coord: [at(first) - 0.5, low] }, { coord: [at(last) + 0.5, high] }]),
+            data: banded.map(({ first, last, low, high }) => [{ coord: [at(first) - 0.5, low] }, { coord: [at(last) + 0.5, high] }]),
           },
           markLine: rules([
             rule({ yAxis: past.baseline }, "", ink("muted")),
-            ...past.levels.slice(1).map((level) => {
+            ...shifts(past).map((level) => {
               const mark = rule({ xAxis: at(level.first) - 0.5 }, change(level.change_percent / 100), ink("text"));
               return { ...mark, label: { ...mark.label, position: "end", distance: 1 } };
             }),
@@ -107,15 +111,16 @@ function trendOption({ runs: stored = [], earlier }, past, judged) {
 /** @param {Judged} judged */
 const judgement = ({ value, unit, baseline, change_percent, interval_percent, threshold_percent }) =>
   el(
-    "p",
+    "div",
     {},
     el("b", {}, `${figure(value)} ${unit}, ${change(change_percent / 100)}`),
-    el("span", "muted small", ` on a baseline of ${figure(baseline)}${interval_percent ? ` (95%: ${intervalText(interval_percent)})` : ""}; threshold ${percent(threshold_percent / 100)}`),
+    ` on a baseline of ${figure(baseline)}`,
+    note(dotted(interval_percent && `95%: ${intervalText(interval_percent)}`, `threshold ${percent(threshold_percent / 100)}`)),
   );
 
 /** @param {Level} level */
 const levelChange = ({ change_percent, run, commit, settings_changed }) =>
-  note(dotted(`The level moved ${change(change_percent / 100)} at ${run}`, commit && `commit ${commit.slice(0, 12)}`, settings_changed));
+  note(dotted(`the level moved ${change(change_percent / 100)} at ${run}`, commit && `commit ${commit.slice(0, 12)}`, settings_changed));
 
 /** @param {Trend} trend @param {string} chosen a metric, or empty for the one that decides */
 function trendCard(trend, chosen) {
@@ -134,19 +139,22 @@ function trendCard(trend, chosen) {
     el(
       "figcaption",
       {},
-      el("div", "row", trend.verdict && tag(trend.verdict, verdictTones[trend.verdict]), trend.simulated && tag("simulated", "warn"), el("h3", {}, trend.case)),
+      el("div", "row", trend.verdict && tag(trend.verdict, verdictTones[trend.verdict]), trend.simulated && tag("simulated", "warn")),
+      el("h3", {}, trend.case),
       note(dotted(trend.hardware, trend.branch, name, ...(about ?? []))),
       judged && judgement(judged),
     ),
     past && chart(`${name} of ${trend.case}`, () => trendOption(trend, past, judged)).element,
-    past?.levels.slice(1).map(levelChange),
-    trend.notes?.map((text) => note(text[0].toUpperCase() + text.slice(1))),
+    el("div", {}, past && shifts(past).map(levelChange), trend.notes?.map((text) => note(text))),
   );
 }
 
-export function historySection() {
+export async function historySection() {
   if (!data.history) return false;
-  const trends = data.history.toSorted((a, b) => gravity(b.verdict) - gravity(a.verdict));
+  /** @type {Trend[]} */
+  const trends = await unpack(data.history);
+  if (trends.length === 0) return section("history", "History", note("It has no runs yet."));
+  trends.sort((a, b) => gravity(b.verdict) - gravity(a.verdict));
   const [cards, foot] = [el("div", "charts pair"), el("div")];
   /** @param {string} metric */
   const show = (metric) => fill(foot, fillSome(cards, trends, 6, (trend) => trendCard(trend, metric)));
@@ -158,7 +166,7 @@ export function historySection() {
     el(
       "div",
       "spread",
-      el("div", "row", verdictCounts(trends), note("A band is two deviations of the noise around a level. The dashed line is the baseline, and a ring marks this report's result.")),
+      el("div", "row counts", verdictCounts(trends), note("A band is two deviations of the noise around a level, and the dashed line is the baseline. Red runs were regressions; a ring marks this report's.")),
       choice("trend-metric", "Metric", [["The one that decides", ""], ...metrics.map((metric) => /** @type {[string, string]} */ ([metric, metric]))], "", show),
     ),
     cards,

@@ -1,19 +1,18 @@
 // The frontier's chart.
-import { axis, axisLabel, curve, ink, paletteColor, rule, rules, tooltip } from "./chart.js";
+import { axis, axisLabel, curve, ink, paletteColor, paletteSymbol, rule, rules, swatch, tooltip } from "./chart.js";
 import { allSimulated, manySources, pressureOf } from "./data.js";
 import { cautions } from "./detail.js";
-import { distinct, dotted, el, note, pairs, swatch, tick, whole } from "./dom.js";
+import { distinct, dotted, el, note, pairs, tick, whole } from "./dom.js";
 import { activeLimits, frontOf, inUnits, meets, membersOf, valueOn, view } from "./view.js";
 
 /** @import { Point, Series } from "./data.js" */
 /** @import { Answer, Scale, Trace } from "./view.js" */
 
-const symbols = ["circle", "diamond", "triangle", "rect"];
-const mostLabels = 60;
+export const mostLabels = 60;
 
 /** @param {Trace} trace @param {Point} point @param {Scale[]} shown */
 const hover = (trace, point, shown) => [
-  el("div", {}, el("b", {}, swatch(paletteColor(trace.color)), point.job), note(dotted(pressureOf(point), !view.byJob && trace.name, manySources && point.source))),
+  el("div", {}, el("b", {}, swatch(trace.color), point.job), note(dotted(pressureOf(point), !view.byJob && trace.name, manySources && point.source))),
   point.topology && el("ul", {}, point.topology.map((line) => el("li", {}, line))),
   pairs(shown.map((scale) => [scale.title, inUnits(valueOn(point, trace.series, scale), scale)])),
   el("div", "row", cautions(point), note("Click for details")),
@@ -26,8 +25,9 @@ const loadLabel = ({ rate, concurrency }) => (rate ? `${tick(rate)}/s` : concurr
  * The points that have room for a label, judged by their places within the range of them all.
  * @param {{point: Point, at: number[]}[]} marks
  * @param {number} width
+ * @param {number[]} toward the sign of a label's offset on each axis
  */
-function withRoom(marks, width) {
+function withRoom(marks, width, [right, upward]) {
   if (marks.length > mostLabels) return new Set();
   const [across, up] = [0, 1].map((side) => {
     const values = marks.map(({ at }) => (view.log ? Math.log(at[side]) : at[side]));
@@ -35,9 +35,12 @@ function withRoom(marks, width) {
     return values.map((value) => value / (range || 1));
   });
   /** @param {number} i @param {number} j */
-  const covers = (i, j) => i !== j && Math.abs(across[j] - across[i]) < 30 / width && up[j] >= up[i] && up[j] - up[i] < 0.07;
+  const covers = (i, j) => i !== j && Math.hypot(((across[j] - across[i]) * width - 18 * right) / 20, ((up[j] - up[i]) * 450 - 12 * upward) / 18) < 1;
   return new Set(marks.filter((_, i) => !marks.some((_, j) => covers(i, j))).map(({ point }) => point));
 }
+
+/** @param {number} color */
+const prominence = (color) => ((view.pointedAt ?? color) === color ? 1 : 0.12);
 
 /** @param {Scale} scale @param {number} nameGap */
 function frontierAxis(scale, nameGap) {
@@ -63,29 +66,33 @@ export function plot(traces, winners, x, y, width) {
   const limits = activeLimits();
   /** @param {Point} point @param {Series} series */
   const place = (point, series) => [valueOn(point, series, x), valueOn(point, series, y)];
-  const labelled = withRoom(traces.flatMap(({ front, series }) => front.map((point) => ({ point, at: place(point, series) }))), width);
+  const labelled = withRoom(traces.flatMap(({ front, series }) => front.map((point) => ({ point, at: place(point, series) }))), width, [x, y].map(({ lower }) => (lower ? -1 : 1)));
 
   /** @param {Trace} trace @param {boolean} onFront @returns {import("echarts").ScatterSeriesOption} */
   const dots = (trace, onFront) => ({
     type: "scatter",
     color: paletteColor(trace.color),
-    symbol: symbols[Math.floor(trace.color / 10) % symbols.length],
+    symbol: paletteSymbol(trace.color),
     symbolSize: onFront ? 10 : 7,
     z: onFront ? 4 : 3,
     progressive: 0,
-    itemStyle: onFront ? { opacity: 1, borderColor: ink("card"), borderWidth: 1 } : { opacity: 0.45 },
-    label: { show: onFront, position: "top", distance: 7, fontSize: 11, color: ink("muted"), formatter: ({ name }) => name },
+    itemStyle: { borderColor: ink("card"), borderWidth: onFront ? 1 : 0 },
+    // A label sits on the side of the line where no better point can be.
+    label: { show: onFront, position: [x.lower ? -4 : 14, y.lower ? 12 : -12], align: x.lower ? "right" : "left", fontSize: 11, color: ink("muted"), formatter: ({ name }) => name },
     data: (onFront ? trace.front : trace.points.filter((point) => !trace.front.includes(point))).map((point) => ({
       name: labelled.has(point) ? loadLabel(point) : "",
       value: place(point, trace.series),
       point: point.index,
       trace: trace.color,
-      ...(!meets(point, limits) && { itemStyle: { opacity: onFront ? 0.35 : 0.15 } }),
+      itemStyle: { opacity: (onFront ? 1 : 0.45) * (meets(point, limits) ? 1 : 0.35) * prominence(trace.color) },
     })),
   });
 
   const lines = traces.map(({ name, front, series, color }) =>
-    curve(name, front.map((point) => place(point, series)), paletteColor(color), { silent: true, lineStyle: { width: 2, type: front[0]?.simulated && !allSimulated ? [6, 4] : "solid" } }),
+    curve(name, front.map((point) => place(point, series)), paletteColor(color), {
+      silent: true,
+      lineStyle: { width: 2, opacity: prominence(color), type: front[0]?.simulated && !allSimulated ? [6, 4] : "solid" },
+    }),
   );
   // Behind the deployments' own frontiers lies the one that they make together.
   const together = distinct(view.byJob && view.hidden.size === 0 ? traces.map((trace) => trace.series) : []).map((series) =>
@@ -108,9 +115,9 @@ export function plot(traces, winners, x, y, width) {
   };
   const simulated = traces.length > 0 && traces.every((trace) => trace.points[0].simulated);
   return {
-    xAxis: { ...frontierAxis(x, 28), scale: !x.lower },
+    xAxis: frontierAxis(x, 28),
     yAxis: { ...frontierAxis(y, 48), boundaryGap: [0, "4%"] },
-    graphic: simulated ? [{ type: "text", silent: true, right: 26, top: 24, style: { text: "SIMULATED", fontSize: 15, fontWeight: 700, fill: ink("warn"), opacity: 0.7 } }] : [],
+    graphic: simulated ? [{ type: "text", silent: true, right: 36, top: 34, z: 2, style: { text: "SIMULATED", font: `700 15px ${getComputedStyle(document.body).fontFamily}`, fill: ink("warn"), opacity: 0.7 } }] : [],
     tooltip: tooltip("item", ({ data: mark }) => {
       const trace = /** @type {Trace} */ (traces.find(({ color }) => color === mark.trace));
       return hover(trace, /** @type {Point} */ (trace.points.find(({ index }) => index === mark.point)), [y, x]);

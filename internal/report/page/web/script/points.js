@@ -25,7 +25,7 @@ function kindTable(kind) {
     ...(kind.columns ?? []).map(({ heading, unit, metric }) => ({ heading, unit, value: (/** @type {Point} */ point) => figureOf(point, metric) })),
     { heading: "status", value: standing, cell: statusCell },
   ];
-  return sortableTable(columns.filter(({ value }) => rows.some((point) => value(point) !== undefined)), rows, openDetail);
+  return sortableTable(columns, rows, openDetail);
 }
 
 export function pointsSection() {
@@ -47,6 +47,12 @@ export function pointsSection() {
     el("div", "spread", note("Click a heading to sort, or a row for its details."), search),
     tables.flatMap((table, i) => [kinds.length > 1 && el("h3", {}, kinds[i].title), table.element]),
   );
+}
+
+export function missingSection() {
+  const list = el("ul");
+  const more = fillSome(list, data.missing ?? [], 5, (name) => el("li", {}, name));
+  return !!data.missing && section("missing", "Missing points", note("These were planned and have no result. ", el("code", {}, "plateau status"), " says why."), list, more);
 }
 
 export function invalidSection() {

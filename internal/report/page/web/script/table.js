@@ -14,12 +14,14 @@ const firstRows = 100;
 const byName = new Intl.Collator("en", { numeric: true }).compare;
 
 /**
+ * A column in which no row has a value is left out.
  * @template T
- * @param {TableColumn<T>[]} columns
+ * @param {TableColumn<T>[]} offered
  * @param {T[]} all
  * @param {(row: T) => void} [open]
  */
-export function sortableTable(columns, all, open) {
+export function sortableTable(offered, all, open) {
+  const columns = offered.filter(({ value }) => all.some((row) => value(row) !== undefined));
   const body = el("tbody");
   const foot = el("div");
   let rows = all;

@@ -1,4 +1,5 @@
 // What the reader has chosen to see of the frontier, and what follows from it.
+import { paletteSize } from "./chart.js";
 import { data, figureOf, kinds, points } from "./data.js";
 import { distinct, dotted, figure, groupBy } from "./dom.js";
 
@@ -20,7 +21,7 @@ import { distinct, dotted, figure, groupBy } from "./dom.js";
  */
 
 /** More traces than colours cannot be told apart at a glance. */
-const fewTraces = 10;
+const fewTraces = paletteSize;
 export const defaultPrice = 2;
 
 export const plottedKinds = kinds.filter((kind) => kind.plane);
@@ -41,6 +42,8 @@ export const view = {
   prices: new Map(),
   /** The colours of the traces that are switched off. @type {Set<number>} */
   hidden: new Set(),
+  /** The colour of the trace whose name is under the pointer. @type {number | null} */
+  pointedAt: null,
 };
 
 /** @param {Series} series */
@@ -54,15 +57,18 @@ export const chosenSeries = () => seriesOfModel().filter((series) => (view.lengt
 export const jobsOf = (series) => groupBy(membersOf(series), (point) => point.job);
 
 /**
- * Starts on a kind: with all of it if that is little, or else its largest workload.
+ * Starts on a kind: with all of it if that is little, or else the largest workload of the result that was named first.
  * @param {Kind} kind
  */
 export function chooseKind(kind) {
   Object.assign(view, { kind, model: null, lengths: null, x: "", y: "" });
   view.hidden.clear();
   if (seriesOfKind().length > fewTraces) {
+    const [{ source }] = membersOf(seriesOfKind()[0]);
+    /** @param {Series[]} workload */
+    const size = (workload) => workload.flatMap(membersOf).filter((point) => point.source === source).length;
     const workloads = groupBy(seriesOfKind(), (series) => dotted(series.model, series.lengths));
-    const [{ model, lengths }] = workloads.reduce((a, b) => (b.flatMap(membersOf).length > a.flatMap(membersOf).length ? b : a));
+    const [{ model, lengths }] = workloads.reduce((a, b) => (size(b) > size(a) ? b : a));
     Object.assign(view, { model, lengths });
   }
   const [only, ...others] = chosenSeries();
