@@ -144,4 +144,3 @@ func (a *app) a2aRankCommand() *cobra.Command {
 		RunE: func(*cobra.Command, []string) error { return badInput(a2a.Serve(cpu.Openers())) },
 	}
 }
-

@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,11 +12,13 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"plateau/internal/measure"
 	"plateau/internal/progress"
+	"plateau/internal/queue/slurm"
 	"plateau/internal/result"
 	"plateau/internal/secret"
 	"plateau/internal/store"
@@ -49,7 +52,9 @@ func badInput(err error) error {
 
 // beforeStart marks the errors of preparation that are the user's to mend.
 func beforeStart(err error) error {
-	if measure.IsInputError(err) || errors.Is(err, store.ErrOccupied) || errors.Is(err, store.ErrDiffers) {
+	_, unfit := errors.AsType[slurm.UnfitError](err)
+	_, lacksSecret := errors.AsType[secret.MissingError](err)
+	if unfit || lacksSecret || measure.IsInputError(err) || errors.Is(err, store.ErrOccupied) || errors.Is(err, store.ErrDiffers) || errors.Is(err, store.ErrBusy) {
 		return badInput(err)
 	}
 	return err
@@ -129,6 +134,7 @@ Exit status: 0 done and valid, 1 something failed, 2 bad flags or a bad file,
 		SilenceUsage: true, SilenceErrors: true,
 	}
 	root.AddCommand(a.initCommand(), a.planCommand(), a.runCommand(), a.benchCommand(), a.datasetCommand(), a.scoreCommand(), a.simCommand(), a.schemaCommand())
+	root.AddCommand(a.statusCommand(), a.cancelCommand(), a.resumeCommand(), a.insideCommand())
 	for _, command := range moreCommands {
 		root.AddCommand(command(a))
 	}
@@ -152,6 +158,12 @@ Exit status: 0 done and valid, 1 something failed, 2 bad flags or a bad file,
 	return err
 }
 
+// errHangUp stops what runs in this process, but not the jobs that Slurm has.
+var errHangUp = &result.Finding{Code: result.EndInterrupted, Message: "the terminal was closed"}
+
+// sameSignal is how far apart the copies of one request to stop may come. Slurm sends two.
+const sameSignal = 100 * time.Millisecond
+
 // catchSignals turns the first signal into an orderly stop, and the second into a hurried one.
 func (a *app) catchSignals() (ctx context.Context, stop func()) {
 	ctx, cancel := context.WithCancelCause(context.Background())
@@ -162,18 +174,24 @@ func (a *app) catchSignals() (ctx context.Context, stop func()) {
 	}
 	signal.Notify(closedPipes, syscall.SIGPIPE) // losing the reader of our output must not orphan a server
 	go func() {
-		for _, react := range []func(){
-			func() { cancel(&result.Finding{Code: result.EndInterrupted, Message: "interrupted"}) },
-			func() { close(a.hurry) },
-		} {
+		for first := (time.Time{}); ; {
 			select {
-			case <-signals:
-				react()
+			case got := <-signals:
+				switch {
+				case got == syscall.SIGHUP: // it often comes twice
+					cancel(errHangUp)
+				case ctx.Err() == nil:
+					cancel(&result.Finding{Code: result.EndInterrupted, Message: "interrupted"})
+				case time.Since(first) > sameSignal:
+					close(a.hurry)
+					signal.Stop(signals)
+					return
+				}
+				first = cmp.Or(first, time.Now())
 			case <-done:
 				return
 			}
 		}
-		signal.Stop(signals)
 	}()
 	return ctx, func() {
 		close(done)

@@ -8,7 +8,9 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -29,9 +31,11 @@ import (
 type planFlags struct {
 	input.Request
 	// set has the flags that decide what is planned.
-	set  *pflag.FlagSet
-	emit string
-	json bool
+	set     *pflag.FlagSet
+	emit    string
+	sbatch  []string
+	clients int
+	json    bool
 }
 
 // siteFlags each give the fact of the site that has their name.
@@ -45,16 +49,18 @@ var siteFlags = [][2]string{
 func (f *planFlags) declare(command *cobra.Command) {
 	f.set = pflag.NewFlagSet("", pflag.ContinueOnError)
 	f.set.StringArrayVar(&f.Cases, "case", nil, "a perf-sanity test id, bare or as its pytest name; repeatable")
-	f.set.StringArrayVar(&f.ConfigDirs, "config-dir", nil, "a folder in which to find the case's config; repeatable")
+	f.set.StringArrayVar(&f.ConfigDirs, "config-dir", nil, "a folder in which to find the config of a case or of a matrix row; repeatable")
 	f.set.StringVar(&f.Engine, "engine", "", "use this engine instead of the file's; sim rehearses any file")
 	f.set.StringArrayVar(&f.Overrides, "set", nil, "override a key, as in loads.0.concurrency=64 or loads.rounds=2; repeatable")
 	f.set.BoolVar(&f.UntilStable, "until-stable", false, "measure each load until it is stable, even if the file names a count")
 	f.set.StringVar(&f.Packing, "packing", "", "whole-node gives each worker its own nodes (the default); compact lets them share")
-	f.set.StringVar(&f.SiteFile, "site", "", "a file of facts about the cluster (default: $PLATEAU_SITE)")
+	f.set.StringVar(&f.SiteFile, "site", "", "a file of facts about the cluster, or for matrix rows a folder with one for each runner (default: $PLATEAU_SITE)")
 	f.set.StringVar(&f.Model, "model", "", "the model's name or path")
 	for _, flag := range siteFlags {
 		f.set.String(flag[0], "", flag[1]+"; beats the site file")
 	}
+	f.set.StringArrayVar(&f.sbatch, "sbatch", nil, "a further argument for sbatch, as in --sbatch=--qos=short; repeatable")
+	f.set.IntVar(&f.clients, "clients", 1, "send each load from this many processes, on as many of the job's nodes")
 	flags := command.Flags()
 	flags.AddFlagSet(f.set)
 	flags.StringArrayVar(&f.Jobs, "job", nil, "keep only the job with this id; repeatable")
@@ -75,8 +81,8 @@ func (a *app) planCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "plan FILE...",
 		Short: "Check and size jobs; start nothing",
-		Long: `Check and size jobs, and start nothing. A file is a spec, a perf-sanity config, or a config of the
-disaggregated Slurm harness or of InferenceX's fork of it.`,
+		Long: `Check and size jobs, and start nothing. A file is a spec, a perf-sanity config, a config of the
+disaggregated Slurm harness or of InferenceX's fork of it, or InferenceX matrix rows.`,
 		Example: `  plateau init wide-ep > wide-ep.yaml && plateau plan wide-ep.yaml
   plateau plan --config-dir tests/scripts/perf-sanity --case disagg-gen_only-NAME --emit jobs`,
 		Args: flags.needFiles,
@@ -118,15 +124,28 @@ func (a *app) makePlan(paths []string, flags *planFlags) (*input.Result, error) 
 			flags.SiteFlags[strings.ReplaceAll(flag.Name, "-", "_")] = input.SiteFlag{Name: "--" + flag.Name, Value: flag.Value.String()}
 		}
 	}
+	if override := fmt.Sprint("clients=", flags.clients); flags.set.Changed("clients") && !slices.Contains(flags.Overrides, override) {
+		flags.Overrides = append(flags.Overrides, override)
+	}
 	p, err := input.Plan(&flags.Request, &a.secrets)
-	if err != nil {
+	if err = errors.Join(err, checkSbatch(flags.sbatch)); err != nil {
 		return nil, badInput(err)
+	}
+	for i := range p.Jobs {
+		p.Jobs[i].Site.Sbatch = slices.Concat(p.Jobs[i].Site.Sbatch, flags.sbatch)
 	}
 	for i, warning := range p.Warnings {
 		p.Warnings[i] = a.secrets.Hide(warning)
 		a.display.Say("warning: %s", p.Warnings[i])
 	}
 	return p, nil
+}
+
+func checkSbatch(arguments []string) error {
+	if i := slices.IndexFunc(arguments, func(argument string) bool { return strings.ContainsFunc(argument, unicode.IsControl) }); i >= 0 {
+		return fmt.Errorf("--sbatch: %q has a line break or another control character", arguments[i])
+	}
+	return nil
 }
 
 // shown is the plan as it may be printed or stored.
@@ -159,11 +178,15 @@ func (a *app) emit(p *input.Result, paths []string, flags *planFlags) error {
 	if err := errors.Join(cwdErr, rootErr); err != nil {
 		return err
 	}
-	self, err := store.CopyProgram(root)
+	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	argv := append([]string{self, "run"}, paths...)
+	program := filepath.Join(root, ".plateau") // no job's name starts with a dot
+	if err := store.Copy(self, program, 0o777); err != nil {
+		return err
+	}
+	argv := append([]string{program, "run"}, paths...)
 	flags.set.VisitAll(func(flag *pflag.Flag) {
 		values := []string{flag.Value.String()}
 		if list, isList := flag.Value.(pflag.SliceValue); isList {

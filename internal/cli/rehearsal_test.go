@@ -55,7 +55,6 @@ func TestARehearsalPlaysEveryMode(t *testing.T) {
 		}
 	}
 	plateau(t, dir, "run", "spec.yaml").exits(exitFailed, "it needs 4 nodes")
-	plateau(t, dir, "run", "spec.yaml", "--on", "slurm").exits(exitBadInput, "inside an allocation")
 }
 
 func TestTheFillGateCountsEveryRequestAndOpensOnce(t *testing.T) {

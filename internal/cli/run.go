@@ -3,29 +3,29 @@ package cli
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/kballard/go-shellquote"
 	"github.com/spf13/cobra"
 
 	"plateau/internal/input"
-	"plateau/internal/launch/exec"
-	"plateau/internal/launch/srun"
-	"plateau/internal/measure"
-	"plateau/internal/queue/local"
+	"plateau/internal/plan"
+	"plateau/internal/queue"
 	"plateau/internal/report"
 	"plateau/internal/result"
 	"plateau/internal/store"
-	"plateau/internal/supervise"
 	"plateau/internal/yamlfile"
 )
 
 type runFlags struct {
 	planFlags
-	out, on string
+	venueFlags
+	out string
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -34,19 +34,25 @@ func (a *app) runCommand() *cobra.Command {
 		Use:   "run FILE...",
 		Short: "Start a server, load it and score it",
 		Long: `Start each spec's server, wait until it generates, measure each load, and stop it.
-Every point is stored as it ends. Ctrl-C keeps what was measured.`,
-		Example: "  plateau run quickstart.yaml --out runs/first",
-		Args:    flags.needFiles,
-		RunE:    func(command *cobra.Command, paths []string) error { return a.run(command.Context(), paths, &flags) },
+Every point is stored as it ends. Ctrl-C cancels, and keeps what was measured.
+
+With --on slurm each job is submitted and followed, and closing the terminal leaves the jobs running.
+Inside an allocation the jobs take turns in it instead, unless --detach is given.`,
+		Example: `  plateau run quickstart.yaml --out runs/first
+  plateau run wide-ep.yaml --on slurm --site site.yaml --max-jobs 4 --detach`,
+		Args: flags.needFiles,
+		RunE: func(command *cobra.Command, paths []string) error { return a.run(command.Context(), paths, &flags) },
 	}
 	flags.declare(command)
+	flags.declareDetach(command)
 	return command
 }
 
 func (f *runFlags) declare(command *cobra.Command) {
 	f.planFlags.declare(command)
+	f.declareMaxJobs(command)
 	command.Flags().StringVar(&f.out, "out", "", "the run's directory, new or empty (default: runs/NAME-DATE-TIME)")
-	command.Flags().StringVar(&f.on, "on", "local", "where to run: local, or slurm inside an allocation")
+	command.Flags().StringVar(&f.on, "on", onLocal, "where to run: local or slurm")
 }
 
 func (a *app) run(ctx context.Context, paths []string, flags *runFlags) error {
@@ -55,61 +61,57 @@ func (a *app) run(ctx context.Context, paths []string, flags *runFlags) error {
 		return err
 	}
 	run, points, failure := a.carryOut(ctx, p, flags)
-	if run == nil {
+	return a.conclude(run, points, failure, flags.json)
+}
+
+// conclude prints what came of a run, which is nil if nothing was started.
+func (a *app) conclude(run *store.Run, points []result.Point, failure error, asJSON bool) (err error) {
+	switch {
+	case run == nil:
 		return failure
+	case points == nil: // its jobs go on
+		a.display.Say("The jobs go on by themselves. To follow them: plateau status --follow %s", shellquote.Join(run.Dir))
+		if asJSON {
+			err = store.EncodeJSON(a.stdout, map[string]string{"run": run.Dir})
+		} else {
+			_, err = fmt.Fprintln(a.stdout, run.Dir)
+		}
+	default:
+		err = a.printPoints(points, asJSON)
+		a.display.Say("The run is in %s", run.Dir)
 	}
-	err = a.printPoints(points, flags.json)
-	a.display.Say("The run is in %s", run.Dir)
 	return cmp.Or(err, failure)
 }
 
-// carryOut runs a plan to its end. The error carries the exit status, and the run is nil if nothing was started.
-func (a *app) carryOut(ctx context.Context, p *input.Result, flags *runFlags) (run *store.Run, points []result.Point, err error) {
-	launcher, err := chooseLauncher(flags.on)
+// carryOut runs a plan to its end. The error carries the exit status. The run is nil if nothing was started,
+// and the points are if its jobs go on without this process.
+func (a *app) carryOut(ctx context.Context, p *input.Result, flags *runFlags) (*store.Run, []result.Point, error) {
+	if err := errors.Join(flags.check(), a.announce(p), store.CheckVacant(flags.out)); err != nil {
+		return nil, nil, badInput(err)
+	}
+	s := a.newSitting(flags.venueFlags, nil)
+	defer s.close()
+	tasks := make([]queue.Task, len(p.Jobs))
+	for i := range p.Jobs {
+		job := &p.Jobs[i]
+		job.Settings = a.secrets.HideMap(plan.ServerSettings(p.Specs[job.ID]))
+		tasks[i] = queue.Task{Job: new(*job), Owed: job.Planned()}
+	}
+	if err := s.prepare(ctx, tasks); err != nil {
+		return nil, nil, err
+	}
+	run, err := a.createRun(flags.out, p.Jobs[0].ID)
+	if err == nil {
+		err = s.lock(ctx, run)
+	}
+	if err == nil {
+		err = errors.Join(a.storePlan(run, p, flags), a.emit(p, flags.Files, &flags.planFlags))
+	}
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := errors.Join(a.announce(p), store.CheckVacant(flags.out)); err != nil {
-		return nil, nil, badInput(err)
-	}
-	shelf := &measure.Shelf{}
-	defer shelf.Close()
-	points, planned := []result.Point{}, 0
-	measured := func(point result.Point) error {
-		points = append(points, point)
-		a.display.Say("[%d/%d] %s", len(points), planned, report.Summary(&point))
-		return run.WriteResults(points)
-	}
-	jobs := make([]*supervise.Supervisor, len(p.Jobs))
-	for i := range p.Jobs {
-		planned += len(p.Jobs[i].Loads)
-		jobs[i] = &supervise.Supervisor{Job: &p.Jobs[i], Launcher: launcher, Shelf: shelf, Secrets: &a.secrets, Display: a.display, Hurry: a.hurry, Measured: measured}
-		if err := jobs[i].Prepare(ctx); err != nil {
-			return nil, nil, beforeStart(fmt.Errorf("%s: %w", p.Jobs[i].ID, err))
-		}
-	}
-	if run, err = a.createRun(flags.out, p.Jobs[0].ID); err != nil {
-		return nil, nil, err
-	}
-	if err := errors.Join(a.storePlan(run, p), a.emit(p, flags.Files, &flags.planFlags)); err != nil {
-		return nil, nil, err
-	}
-	err = local.Run(ctx, run, jobs)
-	return run, points, cmp.Or(err, judge(points, planned))
-}
-
-func chooseLauncher(on string) (supervise.Launcher, error) {
-	switch on {
-	case "local":
-		return exec.Launcher{}, nil
-	case "slurm":
-		launcher, err := srun.New()
-		if errors.Is(err, srun.ErrNoAllocation) {
-			return nil, badInput(err)
-		}
-		return launcher, err
-	}
-	return nil, badInput(fmt.Errorf("--on: %q is unknown; the choices are local, slurm", on))
+	points, err := s.start(ctx)
+	return run, points, err
 }
 
 // announce says what a rehearsal changes, and refuses what a real run lacks.
@@ -127,21 +129,28 @@ func (a *app) announce(p *input.Result) error {
 	return nil
 }
 
-// storePlan keeps the plan and each job's resolved spec in the run, with secrets masked.
-func (a *app) storePlan(run *store.Run, p *input.Result) error {
+// storePlan keeps in the run all that a job, or a later resume, needs but the secrets.
+func (a *app) storePlan(run *store.Run, p *input.Result, flags *runFlags) error {
 	if err := store.WriteJSON(filepath.Join(run.Dir, "plan.json"), a.shown(p)); err != nil {
 		return err
 	}
-	for _, job := range p.Jobs {
-		text, err := yamlfile.Text(a.secrets.HideTree(p.Specs[job.ID]))
-		if err == nil {
-			err = run.WriteJob(job.ID, nil, []byte(text))
+	order := &store.Order{On: flags.on, MaxJobs: flags.maxJobs}
+	for i := range p.Jobs {
+		job := &p.Jobs[i]
+		text, textErr := yamlfile.Text(a.secrets.HideTree(p.Specs[job.ID]))
+		sealed, secrets, err := a.secrets.Seal(job)
+		if err = errors.Join(textErr, err); err == nil {
+			err = run.WriteJob(job.ID, sealed, []byte(text))
 		}
 		if err != nil {
 			return err
 		}
+		if order.Jobs = append(order.Jobs, store.OrderedJob{ID: job.ID, Loads: job.Planned()}); len(secrets) > 0 && order.Request == nil {
+			request, _ := json.Marshal(anchored(flags.Request)) // plain data
+			order.Request = []byte(a.secrets.Hide(string(request)))
+		}
 	}
-	return nil
+	return run.WriteOrder(order)
 }
 
 func (a *app) printPoints(points []result.Point, asJSON bool) error {

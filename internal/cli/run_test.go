@@ -175,7 +175,7 @@ func TestAFullDiskIsNamedAndPointsAreKept(t *testing.T) {
 		t.Skip("a small disk needs a mount namespace")
 	}
 	dir := folder(t, "spec.yaml", simSpec("", "[{isl: 8, osl: 2, concurrency: [1, 2, 3, 4, 5, 6, 7, 8, 9], rounds: 1, warmup: 0}]"), "disk/empty", "")
-	script := `mount -t tmpfs -o size=72k tmpfs disk && { "$0" run spec.yaml --out disk/out; status=$?; cp -r disk/out out; exit $status; }`
+	script := `mount -t tmpfs -o size=128k tmpfs disk && { "$0" run spec.yaml --out disk/out; status=$?; cp -r disk/out out; exit $status; }`
 	start(t, dir, "unshare", "-rm", "sh", "-c", script, plateauBinary(t)).wait().exits(exitFailed, "no space left on device", "isl8_osl2_con1 ")
 	if points := storedPoints(t, dir); len(points) == 0 || len(points) == 9 {
 		t.Errorf("%d points are stored, want some but not all", len(points))
@@ -226,7 +226,7 @@ loads:
 	want := `plateau: spec.yaml:5: workers.server.tp: want a whole number, found "two"
 spec.yaml:6: options.noise: must be from 0 to 1, not 7
 spec.yaml:6: unknown key "options.max_batchsize"; did you mean "max_batch_size"?
-spec.yaml:8: loads[0].concurrency: is needed, such as [1, 8, 64]; or give a rate and num_prompts
+spec.yaml:8: loads[0].concurrency: is needed, such as [1, 8, 64] or auto; or give a rate
 spec.yaml:9: loads[0].osl: want a number of tokens from 1 up, such as 1024, or a range such as 800-1024, found "-1"
 spec.yaml:10: unknown key "loads[0].concurency"; did you mean "concurrency"?
 spec.yaml:11: loads[0].api: "chatt" is unknown; did you mean "chat"?

@@ -107,9 +107,14 @@ type Process struct {
 	OtherPorts []int  `json:"other_ports,omitempty"`
 	Health     string `json:"health,omitempty"`
 	CacheReset string `json:"cache_reset,omitempty"`
+	// Uncontained is set for plateau's own steps, which need no container.
+	Uncontained bool `json:"-"`
 	// SimArgs let the simulator read this process's own options in a rehearsal.
 	SimArgs []string `json:"-"`
 }
+
+// ClientRole is that of a process that sends a share of a load, and talks to its supervisor by stdin and stdout.
+const ClientRole = "client"
 
 // Placeholders that are filled in when a job starts.
 const (

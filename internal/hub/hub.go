@@ -57,7 +57,7 @@ type request struct {
 }
 
 func (r request) get(ctx context.Context) (string, error) {
-	path, err := r.find(ctx)
+	path, err := r.findOrCarry(ctx)
 	if err != nil {
 		return "", fmt.Errorf("%s of %s: %w", r.file, r.repo, err)
 	}

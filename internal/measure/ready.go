@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"plateau/internal/load"
 	"plateau/internal/plan"
 	"plateau/internal/result"
 	"plateau/internal/spec"
@@ -17,6 +18,7 @@ const (
 	firstPoll, slowestPoll = 5 * time.Millisecond, 250 * time.Millisecond
 	probeTokens            = 8
 	maxPriming             = 64
+	recheckPatience        = 30 * time.Second
 )
 
 // Healthy returns a check of one of the server's routes.
@@ -73,8 +75,13 @@ func worthRetrying(err error, refusingFor time.Duration) bool {
 // Probe asks for one token.
 func (m *Meter) Probe(ctx context.Context, like *plan.Load) error { return m.Prime(ctx, like, 1, 1) }
 
+// Recheck asks for one token of a server that has failed requests. It is warm by now, and gets little patience.
+func (m *Meter) Recheck(ctx context.Context, like *plan.Load) error {
+	return m.Prime(ctx, like, 1, 1, func(cfg *load.Config) { cfg.Stall = min(cfg.Stall/coldStalls, recheckPatience) })
+}
+
 // Prime sends a few tiny requests at once, by a load's route.
-func (m *Meter) Prime(ctx context.Context, like *plan.Load, requests, tokens int) error {
+func (m *Meter) Prime(ctx context.Context, like *plan.Load, requests, tokens int, adjust ...func(*load.Config)) error {
 	cfg := workload.Config{Dataset: workload.Random, ISL: workload.Exactly(probeTokens), OSL: workload.Exactly(tokens), Text: like.Traffic.Prompts == spec.AsText}
 	source, err := m.Shelf.Open(ctx, cfg, workload.AssumedLexicon(m.Client.VocabSize))
 	if err != nil {
@@ -86,7 +93,7 @@ func (m *Meter) Prime(ctx context.Context, like *plan.Load, requests, tokens int
 	}
 	uncapped := *like
 	uncapped.Concurrency = maxPriming
-	trace, err := m.send(ctx, &uncapped, tiny, probing)
+	trace, err := m.send(ctx, &uncapped, tiny, probing, adjust...)
 	if err != nil {
 		return err
 	}

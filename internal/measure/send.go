@@ -20,6 +20,10 @@ const (
 	stallPerToken = 250 * time.Millisecond
 	// gatedStall is the default behind a fill gate, where no token comes until every prompt is prefilled.
 	gatedStall = time.Hour
+	// signedGatedStall replaces it where the workers' logs or counters show how the batch fills.
+	signedGatedStall = 10 * time.Minute
+	// stallSample is how many requests are looked at for the longest reply.
+	stallSample = 10_000
 	// coldStalls is how many stall times a probe or warm-up may take, since engines compile on first use.
 	coldStalls = 5
 )
@@ -47,7 +51,10 @@ func (m *Meter) send(ctx context.Context, l *plan.Load, w *workload.Workload, wh
 		Target:   load.Target{URL: target, Header: m.Server.Header, RequestIDPrefix: m.RequestIDPrefix, Insecure: m.Insecure},
 		Format:   m.format(t),
 		Requests: w.Requests, Count: w.Count, Prompts: w.Prompts, Concurrency: l.Concurrency,
-		Stall: m.stall(t, w), Limit: time.Duration(m.Client.Timeouts.Load), Progress: &load.Progress{},
+		Stall: m.stall(t, w), Limit: time.Duration(m.Client.Timeouts.Load), Progress: &load.Progress{}, LastSign: m.LastSign,
+	}
+	if t.Gated() && m.Client.Timeouts.Stall == 0 {
+		cfg.SignedStall = signedGatedStall
 	}
 	if why == timed {
 		cfg.OpenLoop, cfg.KeepText, cfg.AllOrNothing = t.Schedule(l.Rate).OpenLoop(), m.KeepText, t.Gated()
@@ -66,6 +73,9 @@ func (m *Meter) send(ctx context.Context, l *plan.Load, w *workload.Workload, wh
 		change(&cfg)
 	}
 	m.Server.Release()
+	if m.Client.Clients > 1 && m.StartClient != nil && why != probing {
+		return m.sendShared(ctx, l, why, &cfg)
+	}
 	return load.Run(ctx, cfg)
 }
 
@@ -94,7 +104,9 @@ func (m *Meter) stall(t *spec.Traffic, w *workload.Workload) time.Duration {
 	}
 	longest := 0
 	for request := range w.Requests {
-		longest = max(longest, request.OutputTokens)
+		if longest = max(longest, request.OutputTokens); request.Index >= stallSample {
+			break
+		}
 	}
 	return defaultStall + time.Duration(longest)*stallPerToken
 }

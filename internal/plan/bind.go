@@ -32,15 +32,28 @@ func (j Job) Bound(b Binding) Job {
 		}
 		return placeholders.ReplaceAllStringFunc(text, b.fill)
 	}
-	j.Processes, j.Files = slices.Clone(j.Processes), maps.Clone(j.Files)
-	for i, process := range j.Processes {
+	j.Files = maps.Clone(j.Files)
+	j.rewriteProcesses(func(process engine.Process) engine.Process {
 		process.Port = b.port(process.Port)
-		j.Processes[i] = rewritten(process, fill)
-	}
+		return rewritten(process, fill)
+	})
 	for name, content := range j.Files {
 		j.Files[name] = fill(content)
 	}
 	return j
+}
+
+// rewriteProcesses changes all of a job's, in lists of its own.
+func (j *Job) rewriteProcesses(change func(engine.Process) engine.Process) {
+	j.Processes, j.Setup, j.Evaluations = slices.Clone(j.Processes), slices.Clone(j.Setup), slices.Clone(j.Evaluations)
+	for _, processes := range [][]engine.Process{j.Processes, j.Setup} {
+		for i := range processes {
+			processes[i] = change(processes[i])
+		}
+	}
+	for i := range j.Evaluations {
+		j.Evaluations[i].Process = change(j.Evaluations[i].Process)
+	}
 }
 
 func (b Binding) port(planned int) int { return cmp.Or(b.Ports[planned], planned) }
@@ -63,10 +76,10 @@ func (b Binding) fill(placeholder string) string {
 // Shown returns a copy of the job for people and for storage: with its planned ports, and no secrets.
 func (j Job) Shown(secrets *secret.Set) Job {
 	j = j.Bound(Binding{})
-	for i, process := range j.Processes {
+	j.rewriteProcesses(func(process engine.Process) engine.Process {
 		process.Env = secrets.HideMap(process.Env)
-		j.Processes[i] = rewritten(process, secrets.Hide)
-	}
+		return rewritten(process, secrets.Hide)
+	})
 	j.Files, j.Client.Headers = secrets.HideMap(j.Files), secrets.HideMap(j.Client.Headers)
 	if j.Client.APIKey != "" {
 		j.Client.APIKey = secret.Mask

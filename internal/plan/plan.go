@@ -4,6 +4,7 @@ package plan
 
 import (
 	"cmp"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -57,6 +58,13 @@ type Job struct {
 	Processes []engine.Process  `json:"processes"`
 	Files     map[string]string `json:"files,omitempty"`
 	Dir       string            `json:"dir"`
+	// Setup runs before the processes, and Evaluations after the loads.
+	Setup       []engine.Process `json:"setup,omitempty"`
+	Evaluations []Evaluation     `json:"accuracy,omitempty"`
+	// Inputs are what the processes read, by the paths that they see.
+	Inputs []string `json:"inputs,omitempty"`
+	// Settings are filled in when the job is stored in a run.
+	Settings map[string]string `json:"settings,omitempty"`
 	// FixedPort is set when the server's port is the user's choice, and may not be traded for a free one.
 	FixedPort bool `json:"fixed_port,omitempty"`
 }
@@ -136,6 +144,9 @@ func Make(s *spec.Spec, sound bool, options Options) (jobs []Job) {
 		}
 		jobs = append(jobs, p.job(id, loads))
 	}
+	if s.File.Faults() == before {
+		p.addEvaluations(jobs)
+	}
 	if s.File.Faults() > before {
 		return nil
 	}
@@ -168,10 +179,14 @@ func (p *planner) job(id string, loads []Load) Job {
 	workers := p.workers(&job)
 	if p.place(&job, workers) {
 		p.addProcesses(&job, workers)
+		p.addSetup(&job)
 		job.Deployment = describe(&job, workers)
 	}
 	if !p.rehearsing {
 		job.CannotRun = p.CannotRun
+	}
+	if !job.Simulated() && filepath.IsAbs(p.Model) {
+		job.Inputs = append(job.Inputs, p.Model)
 	}
 	return job
 }

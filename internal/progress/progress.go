@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"sync"
 	"time"
 
@@ -17,7 +18,8 @@ import (
 const (
 	terminalEvery = 200 * time.Millisecond
 	logEvery      = 10 * time.Second
-	clearLine     = "\r\x1b[K"
+	lineUp        = "\x1b[A"
+	clearBelow    = "\r\x1b[J"
 )
 
 // Display writes to stderr or its stand-in. A nil Display shows nothing.
@@ -26,6 +28,7 @@ type Display struct {
 	out      io.Writer
 	terminal int // its descriptor, or -1 for a log
 	every    time.Duration
+	above    int // lines of the live text that are above the cursor
 }
 
 // New returns a display that suits its writer.
@@ -44,7 +47,7 @@ func (d *Display) Say(format string, args ...any) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.terminal >= 0 {
-		fmt.Fprint(d.out, clearLine)
+		d.draw("")
 	}
 	fmt.Fprintf(d.out, format+"\n", args...)
 }
@@ -102,9 +105,27 @@ func (d *Display) update(line string) {
 		}
 		return
 	}
-	// A line that wraps could not be taken back.
-	if width, _, err := term.GetSize(d.terminal); err == nil && width > 1 {
-		line = fmt.Sprintf("%.*s", width-1, line)
+	d.draw(line)
+}
+
+// Live shows lines on a terminal until the next thing is shown. A log gets none of them.
+func (d *Display) Live(text string) {
+	if d != nil && d.terminal >= 0 {
+		d.update(text)
 	}
-	fmt.Fprint(d.out, clearLine, line)
+}
+
+// draw replaces the live text. It is cut to the window, since what wraps or scrolls could not be taken back.
+func (d *Display) draw(text string) {
+	lines := strings.Split(strings.TrimSuffix(text, "\n"), "\n")
+	if width, height, err := term.GetSize(d.terminal); err == nil && width > 1 && height > 2 {
+		if hidden := len(lines) - (height - 2); hidden > 1 {
+			lines = append(lines[:height-2], fmt.Sprintf("and %d more", hidden))
+		}
+		for i := range lines {
+			lines[i] = fmt.Sprintf("%.*s", width-1, lines[i])
+		}
+	}
+	fmt.Fprint(d.out, strings.Repeat(lineUp, d.above), clearBelow, strings.Join(lines, "\n"))
+	d.above = len(lines) - 1
 }

@@ -3,6 +3,7 @@ package secret
 
 import (
 	"encoding/json"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -37,26 +38,68 @@ var verdicts sync.Map
 
 // Set is the secrets that are known. The zero value is empty, and a nil one masks nothing.
 type Set struct {
-	values   []string
+	named    []namedSecret
 	replacer *strings.Replacer
 }
 
+// namedSecret has a name that suits an environment variable, and that no other secret of its set has.
+type namedSecret struct{ name, value string }
+
 // Add makes a value secret, and the credential in it if it has the form "Bearer CREDENTIAL".
-func (s *Set) Add(value string) {
+func (s *Set) Add(value string) { s.addNamed("secret", value) }
+
+func (s *Set) addNamed(name, value string) {
 	if scheme, credential, found := strings.Cut(value, " "); found && (strings.EqualFold(scheme, "bearer") || strings.EqualFold(scheme, "basic")) {
 		value = credential
 	}
-	if len(value) < minLength || slices.Contains(s.values, value) {
+	if value == "" || slices.ContainsFunc(s.named, func(known namedSecret) bool { return known.value == value }) {
 		return
 	}
-	quoted, _ := json.Marshal(value) // a string always encodes
-	s.values = append(s.values, value, string(quoted[1:len(quoted)-1]))
-	slices.SortFunc(s.values, func(a, b string) int { return len(b) - len(a) })
+	s.name(name, value)
 	var pairs []string
-	for _, v := range s.values {
-		pairs = append(pairs, v, Mask)
+	for _, known := range s.longestFirst() {
+		pairs = append(pairs, known.value, Mask, escaped(known.value), Mask)
 	}
-	s.replacer = strings.NewReplacer(pairs...)
+	if pairs != nil {
+		s.replacer = strings.NewReplacer(pairs...)
+	}
+}
+
+var notInVariable = regexp.MustCompile(`\W+`)
+
+// name finds that of a value, or gives it one like the name that it was met under.
+func (s *Set) name(met, value string) string {
+	if i := slices.IndexFunc(s.named, func(known namedSecret) bool { return known.value == value }); i >= 0 {
+		return s.named[i].name
+	}
+	base := strings.ToUpper(strings.Trim(notInVariable.ReplaceAllString(met, "_"), "_"))
+	for name, n := base, 2; ; name, n = fmt.Sprintf("%s_%d", base, n), n+1 {
+		if _, taken := s.Lookup(name); !taken {
+			s.named = append(s.named, namedSecret{name, value})
+			return name
+		}
+	}
+}
+
+// Lookup finds a secret by its name.
+func (s *Set) Lookup(name string) (value string, found bool) {
+	if i := slices.IndexFunc(s.named, func(known namedSecret) bool { return known.name == name }); i >= 0 {
+		return s.named[i].value, true
+	}
+	return "", false
+}
+
+// longestFirst lists the secrets that are long enough to be masked wherever they turn up.
+func (s *Set) longestFirst() []namedSecret {
+	long := slices.DeleteFunc(slices.Clone(s.named), func(known namedSecret) bool { return len(known.value) < minLength })
+	slices.SortStableFunc(long, func(a, b namedSecret) int { return len(b.value) - len(a.value) })
+	return long
+}
+
+// escaped is a value as it stands between the quotes of JSON or YAML.
+func escaped(value string) string {
+	quoted, _ := json.Marshal(value) // a string always encodes
+	return string(quoted[1 : len(quoted)-1])
 }
 
 // AddWords takes the secrets among arguments or variables: NAME=VALUE, or a flag and then its value.
@@ -64,11 +107,11 @@ func (s *Set) AddWords(words []string) {
 	for i, word := range words {
 		for name, value := range assignments(word) {
 			if Named(name) {
-				s.Add(value)
+				s.addNamed(name, value)
 			}
 		}
 		if strings.HasPrefix(word, "-") && Named(word) && i+1 < len(words) && !strings.HasPrefix(words[i+1], "--") {
-			s.Add(words[i+1])
+			s.addNamed(word, words[i+1])
 		}
 	}
 }
@@ -92,7 +135,7 @@ func assignments(word string) map[string]string {
 func (s *Set) AddVariables(env map[string]string) {
 	for name, value := range env {
 		if Named(name) {
-			s.Add(value)
+			s.addNamed(name, value)
 		}
 	}
 }
@@ -101,7 +144,7 @@ func (s *Set) AddVariables(env map[string]string) {
 func (s *Set) AddTree(node *yaml.Node) {
 	for key, value := range yamlfile.Pairs(node) {
 		if Named(key.Value) {
-			s.Add(value.Value)
+			s.addNamed(key.Value, value.Value)
 		}
 	}
 	var words []string

@@ -113,6 +113,20 @@ func (c *Client) FirstModel(ctx context.Context) (name, root string, err error) 
 	return name, model.Get("root").Str, nil
 }
 
+// versionRoutes have the engine's version at a key: TensorRT-LLM's and vLLM's, SGLang's two, and llama.cpp's.
+var versionRoutes = [][2]string{{"/version", "version"}, {"/server_info", "version"}, {"/get_server_info", "version"}, {"/props", "build_info"}}
+
+// Version is the engine's, or empty if it does not tell.
+func (c *Client) Version(ctx context.Context) string {
+	for _, route := range versionRoutes {
+		reply, err := c.ask(ctx, askTimeout, route[0], nil)
+		if version := gjson.GetBytes(reply, route[1]).Str; version != "" || errors.Is(err, context.DeadlineExceeded) {
+			return fmt.Sprintf("%.100s", version)
+		}
+	}
+	return ""
+}
+
 // CountTokens asks how many tokens a text prompt is, special tokens included.
 func (c *Client) CountTokens(ctx context.Context, model, text string) (int, error) {
 	contentField := c.contentField.Load()

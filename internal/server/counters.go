@@ -53,6 +53,16 @@ func (c *Client) Counters(ctx context.Context) *Snapshot {
 	return nil
 }
 
+// Work changes whenever the server computes for a request, and not when it is only asked for its counters.
+func (s *Snapshot) Work() (sum int64) {
+	for name, value := range s.values {
+		if local := localName(name); totals[local] != "" || local == "n_decode" {
+			sum += int64(value)
+		}
+	}
+	return sum
+}
+
 // Growth adds to a report how much each counter has grown since a snapshot.
 func (c *Client) Growth(ctx context.Context, before *Snapshot, report *result.ServerReport) error {
 	after, err := c.scrape(ctx, before.route)

@@ -42,6 +42,7 @@ func (s *Spec) check() {
 	OneOf(faults, &s.Packing, WholeNode, Compact)
 	s.checkWorkers()
 	s.Site.check(faults)
+	s.checkSteps()
 	if len(s.Loads) == 0 {
 		faults.Fault(&s.Loads, "at least one load is needed, such as [{isl: 1024, osl: 128, concurrency: 8}]")
 	}

@@ -167,7 +167,7 @@ func (l *Load) checkCounts(faults Faults) {
 	case l.NumPrompts == 0 && l.FinalRate != 0 && !capped && l.Dataset != workload.Mooncake:
 		faults.Fault(&l.NumPrompts, "is needed for a ramp")
 	case !capped && l.NumPrompts == 0 && l.Dataset != workload.Mooncake && !l.UntilStable:
-		faults.Fault(&l.Concurrency, "is needed, such as [1, 8, 64]; or give a rate and num_prompts")
+		faults.Fault(&l.Concurrency, "is needed, such as [1, 8, 64] or auto; or give a rate")
 	case capped && slices.Max(l.Concurrency) <= MaxConcurrency && l.Rounds*slices.Max(l.Concurrency) > workload.MaxRequests:
 		faults.Fault(&l.Rounds, "makes more than the limit of %d requests", workload.MaxRequests)
 	}

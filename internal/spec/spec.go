@@ -23,10 +23,12 @@ type Spec struct {
 	// Labels are copied to each point, for reports and exports.
 	Labels map[string]string `yaml:"labels"`
 
-	Site    Site    `yaml:"site"`
-	Packing string  `yaml:"packing" choices:"whole-node,compact"`
-	Workers Workers `yaml:"workers"`
-	Loads   []Load  `yaml:"loads"`
+	Site     Site       `yaml:"site"`
+	Packing  string     `yaml:"packing" choices:"whole-node,compact"`
+	Workers  Workers    `yaml:"workers"`
+	Loads    []Load     `yaml:"loads"`
+	Install  Install    `yaml:"install"`
+	Accuracy []Accuracy `yaml:"accuracy"`
 	// CannotRun says why the spec can be planned and rehearsed but not run.
 	CannotRun []string `yaml:"cannot_run"`
 

@@ -81,7 +81,7 @@ func (a *Attempt) SavePoint(i int, point *result.Point, trace *result.Trace, fil
 	}
 	var errs []error
 	if trace != nil {
-		errs = append(errs, Write(filepath.Join(dir, recordsFile), func(w io.Writer) error { return encodeTrace(w, trace) }))
+		errs = append(errs, Write(filepath.Join(dir, recordsFile), func(w io.Writer) error { return encodeTrace(w, trace) }), SaveSketch(dir, trace))
 	}
 	for name, content := range files {
 		errs = append(errs, Write(filepath.Join(dir, name), content))

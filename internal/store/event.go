@@ -27,7 +27,8 @@ const (
 // Event is what was known at a stage.
 type Event struct {
 	At time.Time `json:"at"`
-	// Script and User find a job in the queue even if its id was never stored.
+	// Cluster, User and Script find a job in the queue even if its id was never stored.
+	Cluster  string   `json:"cluster,omitempty"`
 	Script   string   `json:"script,omitempty"`
 	User     string   `json:"user,omitempty"`
 	SlurmJob string   `json:"slurm_job_id,omitempty"`
@@ -39,6 +40,8 @@ type Event struct {
 	Points     int    `json:"points,omitempty"`
 	SlurmState string `json:"slurm_state,omitempty"`
 	ExitCode   int    `json:"exit_code,omitempty"`
+	// Accounted says that, to go by its exit status, a job that has left has marked how it ended.
+	Accounted bool `json:"accounted,omitempty"`
 }
 
 func (a *Attempt) eventPath(stage Stage) string { return filepath.Join(a.Dir, string(stage)+".json") }

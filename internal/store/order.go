@@ -1,6 +1,7 @@
 package store
 
 import (
+	"encoding/json"
 	"errors"
 	"io/fs"
 	"os"
@@ -15,9 +16,9 @@ type Order struct {
 	On string `json:"on"`
 	// MaxJobs caps the jobs that hold an allocation at once; zero is no cap.
 	MaxJobs int `json:"max_jobs,omitempty"`
-	// Sources are the files in which the run's secrets were found.
-	Sources []string     `json:"sources,omitempty"`
-	Jobs    []OrderedJob `json:"jobs"`
+	// Request is what was planned, kept only to find the run's secrets again in the user's own files.
+	Request json.RawMessage `json:"request,omitempty"`
+	Jobs    []OrderedJob    `json:"jobs"`
 }
 
 // OrderedJob names a job's planned loads.

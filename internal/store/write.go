@@ -17,7 +17,7 @@ import (
 
 // Write makes a file appear whole or not at all, replacing any that is there.
 func Write(path string, content func(io.Writer) error) error {
-	return writeAside(path, content, (*renameio.PendingFile).CloseAtomicallyReplace)
+	return writeAside(path, 0o666, content, (*renameio.PendingFile).CloseAtomicallyReplace)
 }
 
 // WriteBytes is Write for content that is at hand.
@@ -38,7 +38,7 @@ func WriteOnce(path string, content func(io.Writer) error) error {
 		return err
 	}
 	ours := sha256.New()
-	return writeAside(path, func(w io.Writer) error { return content(io.MultiWriter(w, ours)) }, func(aside *renameio.PendingFile) error {
+	return writeAside(path, 0o666, func(w io.Writer) error { return content(io.MultiWriter(w, ours)) }, func(aside *renameio.PendingFile) error {
 		if err := aside.Sync(); err != nil {
 			return err
 		}
@@ -58,7 +58,7 @@ func WriteOnce(path string, content func(io.Writer) error) error {
 	})
 }
 
-func writeAside(path string, content func(io.Writer) error, publish func(*renameio.PendingFile) error) (err error) {
+func writeAside(path string, mode fs.FileMode, content func(io.Writer) error, publish func(*renameio.PendingFile) error) (err error) {
 	defer func() {
 		if inner, ok := errors.AsType[*fs.PathError](err); ok {
 			err = inner.Err // it names the temporary file
@@ -67,7 +67,7 @@ func writeAside(path string, content func(io.Writer) error, publish func(*rename
 			err = fmt.Errorf("write %s: %w", path, err)
 		}
 	}()
-	aside, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(0o666))
+	aside, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithPermissions(mode))
 	if err != nil {
 		return err
 	}
@@ -131,22 +131,25 @@ func WriteFiles(dir string, files map[string]string, private func(content string
 		if private(content) {
 			mode = 0o600
 		}
-		errs = append(errs, os.WriteFile(filepath.Join(dir, name), []byte(content), mode))
+		path := filepath.Join(dir, name)
+		errs = append(errs, os.MkdirAll(filepath.Dir(path), 0o777), os.WriteFile(path, []byte(content), mode))
 	}
 	return errors.Join(errs...)
 }
 
-// CopyProgram puts this program in a folder, since `go run` deletes its own and an upgrade may replace
-// it while a job waits. It returns the copy's path.
-func CopyProgram(dir string) (string, error) {
-	self, err := os.Executable()
+// Copy makes a file that does not change with its source, and the folder for it.
+func Copy(source, path string, mode fs.FileMode) error {
+	from, err := os.Open(source)
 	if err != nil {
-		return "", err
+		return err
 	}
-	program, err := os.ReadFile(self)
-	if err != nil {
-		return "", err
+	defer from.Close()
+	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+		return err
 	}
-	path := filepath.Join(dir, ".plateau") // no job's name starts with a dot
-	return path, errors.Join(os.MkdirAll(dir, 0o777), os.WriteFile(path, program, 0o777))
+	copyAll := func(w io.Writer) error {
+		_, err := io.Copy(w, from)
+		return err
+	}
+	return writeAside(path, mode, copyAll, (*renameio.PendingFile).CloseAtomicallyReplace)
 }

@@ -2,29 +2,37 @@ package supervise
 
 import (
 	"bytes"
+	"errors"
 	"os"
 	"strings"
+	"sync"
 
 	"plateau/internal/secret"
 )
 
 const (
 	maxLogLine = 64 << 10
-	tailLines  = 15
-	tailWidth  = 300
+	// maxBacklog is how much output may wait for a slow file system before the process has to.
+	maxBacklog = 64 << 20
 )
 
-// serverLog writes a process's output to its file with secrets masked, and keeps the last lines to
-// explain a failure. It never fails, since a server whose output is not read would block.
-type serverLog struct {
+// processLog writes a process's output to its file in whole lines, with secrets masked. It never fails
+// and seldom waits, since a server whose output is not read would block.
+type processLog struct {
 	file    *os.File
 	secrets *secret.Set
+	// observe sees each piece before the file does.
+	observe func(text string)
 	partial []byte
-	tail    []string
+
+	mu      sync.Mutex
+	backlog strings.Builder
+	writing bool
+	writer  sync.WaitGroup
 	err     error // the first failure to write
 }
 
-func (l *serverLog) Write(p []byte) (int, error) {
+func (l *processLog) Write(p []byte) (int, error) {
 	l.partial = append(l.partial, p...)
 	if end := bytes.LastIndexAny(l.partial, "\r\n"); end >= 0 {
 		l.flush(end + 1)
@@ -34,28 +42,42 @@ func (l *serverLog) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-func (l *serverLog) flush(size int) {
+func (l *processLog) flush(size int) {
 	text := l.secrets.Hide(string(l.partial[:size]))
 	l.partial = l.partial[:copy(l.partial, l.partial[size:])]
-	if _, err := l.file.WriteString(text); l.err == nil {
-		l.err = err
+	l.observe(text)
+	l.mu.Lock()
+	l.backlog.WriteString(text)
+	if !l.writing {
+		l.writing = true
+		l.writer.Go(l.drain)
 	}
-	for line := range strings.FieldsFuncSeq(text, func(c rune) bool { return c == '\r' || c == '\n' }) {
-		l.tail = append(l.tail[max(len(l.tail)-tailLines+1, 0):], line[:min(len(line), tailWidth)])
+	full := l.backlog.Len() > maxBacklog
+	l.mu.Unlock()
+	if full {
+		l.writer.Wait()
 	}
 }
 
-// finish writes what is left, once the process has ended, and returns the last lines, indented.
-func (l *serverLog) finish() string {
-	l.flush(len(l.partial))
-	if len(l.tail) == 0 {
-		return "  (it is empty)"
-	}
-	printable := func(c rune) rune {
-		if c < ' ' && c != '\n' && c != '\t' {
-			return -1
+func (l *processLog) drain() {
+	for {
+		l.mu.Lock()
+		text := l.backlog.String()
+		l.backlog.Reset()
+		l.writing = text != ""
+		l.mu.Unlock()
+		if text == "" {
+			return
 		}
-		return c
+		if _, err := l.file.WriteString(text); l.err == nil {
+			l.err = err
+		}
 	}
-	return "  " + strings.Map(printable, strings.Join(l.tail, "\n  "))
+}
+
+// close writes what is left, once the process has ended.
+func (l *processLog) close() error {
+	l.flush(len(l.partial))
+	l.writer.Wait()
+	return errors.Join(l.err, l.file.Close())
 }

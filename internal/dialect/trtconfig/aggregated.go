@@ -22,14 +22,15 @@ type aggregatedFile struct {
 
 type client struct {
 	clientKind   `yaml:",inline"`
-	Name         string  `yaml:"name"`
-	Concurrency  int     `yaml:"concurrency"`
-	Iterations   int     `yaml:"iterations"`
-	ISL          int     `yaml:"isl"`
-	OSL          int     `yaml:"osl"`
-	Ratio        float64 `yaml:"random_range_ratio"`
-	Backend      string  `yaml:"backend"`
-	ChatTemplate bool    `yaml:"use_chat_template"`
+	Name         string   `yaml:"name"`
+	Concurrency  int      `yaml:"concurrency"`
+	Iterations   int      `yaml:"iterations"`
+	ISL          int      `yaml:"isl"`
+	OSL          int      `yaml:"osl"`
+	Ratio        float64  `yaml:"random_range_ratio"`
+	Backend      string   `yaml:"backend"`
+	ChatTemplate bool     `yaml:"use_chat_template"`
+	Accuracy     accuracy `yaml:"accuracy_config"`
 	// RemoteCode is honoured by having none to run.
 	RemoteCode bool `yaml:"trust_remote_code"`
 }
@@ -64,7 +65,11 @@ func (t *translator) aggregated(c *Case) (specs []*yaml.Node) {
 		}
 		site := yamlfile.Map("gpus_per_node", given(t, &file.Hardware.GPUsPerNode), "segment", true)
 		workers := yamlfile.With(nil, yamlfile.Placed(t.worker(server, true, "env", t.environment(&server.Env)), node), spec.Server)
-		specs = append(specs, t.finish(node, c.id(name), t.namedModel(model, &file.Metadata), site, workers, t.clients(server)))
+		var tasks []*yaml.Node
+		for i := range server.Clients {
+			tasks = append(tasks, t.accuracy(&server.Clients[i].Accuracy)...)
+		}
+		specs = append(specs, t.finish(node, c.id(name), t.namedModel(model, &file.Metadata), site, workers, t.clients(server), "accuracy", listed(tasks)))
 	}
 	for _, name := range c.Servers {
 		if !slices.Contains(names, name) {

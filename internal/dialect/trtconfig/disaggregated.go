@@ -44,17 +44,14 @@ type disaggregatedFile struct {
 		Gen           string `yaml:"gen_worker_env_var"`
 		Router        string `yaml:"server_env_var"`
 		HealthTimeout int    `yaml:"server_health_timeout"`
-		Wheel         string `yaml:"trtllm_wheel_path"`
-		Repo          string `yaml:"trtllm_repo"`
+		installation  `yaml:",inline"`
 	} `yaml:"environment"`
 	Profiling struct {
 		Nsys bool   `yaml:"nsys_on"`
 		Ctx  string `yaml:"ctx_profile_range"`
 		Gen  string `yaml:"gen_profile_range"`
 	} `yaml:"profiling"`
-	Accuracy struct {
-		Enabled bool `yaml:"enable_accuracy_test"`
-	} `yaml:"accuracy"`
+	Accuracy    accuracy   `yaml:"accuracy"`
 	Routers     *yaml.Node `yaml:"router_config"`
 	CtxRouter   *yaml.Node `yaml:"ctx_router_config"`
 	GenRouter   *yaml.Node `yaml:"gen_router_config"`
@@ -111,11 +108,15 @@ func (t *translator) disaggregated(c *Case) []*yaml.Node {
 
 	model, site := d.site()
 	timeouts := yamlfile.Map("start", cmp.Or(given(t, &d.Environment.HealthTimeout), given(t, &d.Slurm.Timeout)))
-	var packing *yaml.Node
+	var packing, install *yaml.Node
+	if d.harness {
+		install = t.install(&d.Environment.installation)
+	}
+	accuracy := listed(t.accuracy(&d.Accuracy))
 	if d.Hardware.Compact {
 		packing = t.From(&d.Hardware.Compact, spec.Compact)
 	}
-	return []*yaml.Node{t.finish(t.Root, name, model, site, d.workers(), d.loads(), "timeouts", timeouts, "packing", packing)}
+	return []*yaml.Node{t.finish(t.Root, name, model, site, d.workers(), d.loads(), "timeouts", timeouts, "packing", packing, "install", install, "accuracy", accuracy)}
 }
 
 // chooseMode settles the mode between the id and the file, and returns the job's name.
@@ -147,19 +148,11 @@ func (d *deployment) chooseMode(c *Case) string {
 }
 
 func (d *deployment) noteWhatIsLeftOut() {
-	if d.Accuracy.Enabled {
-		d.Warn(&d.Accuracy.Enabled, "is unused: plateau does not test accuracy")
-	}
 	if d.Breakdown {
 		d.WarnAt(d.Root, "the case's time breakdown needs return_perf_metrics and perf_metrics_max_requests among the options")
 	}
 	if !d.Benchmark.Enabled {
 		d.cannot(&d.Benchmark.Enabled, "there is no load to measure")
-	}
-	for _, source := range []*string{&d.Environment.Wheel, &d.Environment.Repo} {
-		if d.harness && *source != "" && !spec.IsPlaceholder(*source) {
-			d.cannot(source, "plateau does not install TensorRT-LLM, and would measure the image's own: put it in the image, and empty this key")
-		}
 	}
 }
 

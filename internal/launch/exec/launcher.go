@@ -1,6 +1,8 @@
 package exec
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net"
@@ -12,6 +14,7 @@ import (
 	"strings"
 
 	"plateau/internal/engine"
+	"plateau/internal/node"
 	"plateau/internal/plan"
 )
 
@@ -23,13 +26,20 @@ type Launcher struct{}
 // Check finds out, without starting anything, whether a job could be started.
 func (l Launcher) Check(job *plan.Job) error {
 	if job.Nodes > 1 && !job.Simulated() {
-		return fmt.Errorf("it needs %d nodes: submit the batch script that `plateau plan --emit` writes, or rehearse it here with --engine sim", job.Nodes)
+		return fmt.Errorf("it needs %d nodes: submit it with --on slurm, or rehearse it here with --engine sim", job.Nodes)
 	}
-	if _, err := l.Bind(job); err != nil {
+	if len(job.Setup) > 0 {
+		return errors.New("it installs into a container, which takes --on slurm; to use the engine that is here, add --set install=null")
+	}
+	if _, err := freePorts(job); err != nil {
 		return err
 	}
-	for i := range job.Processes {
-		c, err := l.Command(job, &job.Processes[i], "")
+	processes := slices.Clone(job.Processes)
+	for i := range job.Evaluations {
+		processes = append(processes, job.Evaluations[i].Process)
+	}
+	for i := range processes {
+		c, err := l.Command(job, &processes[i], "")
 		if err != nil {
 			return err
 		}
@@ -38,16 +48,35 @@ func (l Launcher) Check(job *plan.Job) error {
 			program = filepath.Join(c.Dir, program)
 		}
 		if _, err := osexec.LookPath(program); err != nil && c.Argv[0] != engine.Plateau {
-			return fmt.Errorf("%w; install it, or give its path in workers.%s.command", err, job.Processes[i].Role)
+			return fmt.Errorf("%w; install it, or give its path as the command of %s", err, processes[i].Role)
 		}
 	}
 	return nil
 }
 
-// Bind trades each planned port for a free one. A fixed port must be free, since whatever already
+// Allocation is this machine.
+func (Launcher) Allocation(*plan.Job) (slurmJob string, hosts []string) {
+	host, _ := os.Hostname() // it is only for the record
+	return "", []string{host}
+}
+
+// Bind puts every node of the job on loopback.
+func (Launcher) Bind(ctx context.Context, job *plan.Job, _ string) (b plan.Binding, answers []node.Answer, err error) {
+	answers = []node.Answer{node.Ask(ctx, node.Question{GPUs: !job.Simulated()})}
+	b.Hosts = slices.Repeat([]string{loopback}, job.Nodes)
+	if b.Plateau, err = os.Executable(); err == nil {
+		b.Ports, err = freePorts(job)
+	}
+	return b, answers, err
+}
+
+// Cleanup has nothing to do.
+func (Launcher) Cleanup(*plan.Job, string) []engine.Process { return nil }
+
+// freePorts trades each planned port for a free one. A fixed port must be free, since whatever already
 // listens there would be measured in the server's place.
-func (Launcher) Bind(job *plan.Job) (plan.Binding, error) {
-	b := plan.Binding{Hosts: slices.Repeat([]string{loopback}, job.Nodes), Ports: map[int]int{}}
+func freePorts(job *plan.Job) (map[int]int, error) {
+	ports := map[int]int{}
 	for _, p := range job.Processes {
 		for _, planned := range append([]int{p.Port}, p.OtherPorts...) {
 			wanted := 0
@@ -58,13 +87,13 @@ func (Launcher) Bind(job *plan.Job) (plan.Binding, error) {
 			}
 			listener, err := net.Listen("tcp", net.JoinHostPort(loopback, strconv.Itoa(wanted)))
 			if err != nil {
-				return b, fmt.Errorf("port %d is not free: %w", wanted, err)
+				return nil, fmt.Errorf("port %d is not free: %w", wanted, err)
 			}
 			defer listener.Close() // held until all are chosen, so that none is chosen twice
-			b.Ports[planned] = listener.Addr().(*net.TCPAddr).Port
+			ports[planned] = listener.Addr().(*net.TCPAddr).Port
 		}
 	}
-	return b, nil
+	return ports, nil
 }
 
 // Command leaves out the MPI launcher, since an engine starts its own ranks on one machine, and takes

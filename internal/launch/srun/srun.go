@@ -2,12 +2,11 @@
 package srun
 
 import (
+	"crypto/sha256"
 	_ "embed"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
-	osexec "os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -16,77 +15,90 @@ import (
 	"plateau/internal/engine"
 	"plateau/internal/launch/exec"
 	"plateau/internal/plan"
-	"plateau/internal/store"
 )
 
 //go:embed rank.sh
 var rankScript string
 
-// ErrNoAllocation is the refusal to work outside one.
-var ErrNoAllocation = errors.New("--on slurm runs inside an allocation: write batch scripts with `plateau plan --emit DIR`, and submit them with sbatch")
+// imexVariable names the channels through which GPUs on different nodes map each other's memory.
+const imexVariable = "NVIDIA_IMEX_CHANNELS"
 
-// Launcher knows the allocation's nodes.
-type Launcher struct{ hosts []string }
+// Launcher knows the allocation.
+type Launcher struct {
+	JobID string
+	Hosts []string
+	// Program is plateau, on a file system that the nodes share.
+	Program string
+}
 
-// New asks Slurm for them.
-func New() (*Launcher, error) {
-	list := os.Getenv("SLURM_JOB_NODELIST")
-	if list == "" {
-		return nil, ErrNoAllocation
-	}
-	names, err := osexec.Command("scontrol", "show", "hostnames", list).Output()
-	if err != nil {
-		return nil, fmt.Errorf("list the allocation's nodes with scontrol: %w", err)
-	}
-	return &Launcher{strings.Fields(string(names))}, nil
+// Allocation says where the job runs.
+func (l *Launcher) Allocation(job *plan.Job) (slurmJob string, hosts []string) {
+	return l.JobID, l.Hosts[:min(job.Nodes, len(l.Hosts))]
 }
 
 // Check makes sure that the job fits.
 func (l *Launcher) Check(job *plan.Job) error {
-	if job.Nodes > len(l.hosts) {
-		return fmt.Errorf("it needs %d nodes, and the allocation has %d", job.Nodes, len(l.hosts))
+	if job.Nodes > len(l.Hosts) {
+		return fmt.Errorf("it needs %d nodes, and Slurm job %s has %d; with --detach it gets an allocation of its own", job.Nodes, l.JobID, len(l.Hosts))
 	}
 	return nil
 }
-
-// Bind keeps the planned ports.
-func (l *Launcher) Bind(*plan.Job) (plan.Binding, error) { return plan.Binding{Hosts: l.hosts}, nil }
 
 // Command is the srun line of a process. Its variables travel in srun's environment, where they need no
 // quoting and stay out of process lists.
 func (l *Launcher) Command(job *plan.Job, p *engine.Process, dir string) (exec.Command, error) {
 	hosts, devices := l.ranks(p)
-	hostFile, script := filepath.Join(dir, p.Name+".hosts"), filepath.Join(dir, "rank.sh")
-	err := errors.Join(store.WriteBytes(hostFile, []byte(strings.Join(hosts, "\n")+"\n")), store.WriteBytes(script, []byte(rankScript)))
-
-	mpi := "none" // a process that is no rank must not inherit a rank's variables
-	if p.MPILauncher != "" {
-		mpi = "pmix"
+	hostFile := filepath.Join(dir, p.Name+".hosts")
+	if err := os.WriteFile(hostFile, []byte(strings.Join(hosts, "\n")+"\n"), 0o666); err != nil {
+		return exec.Command{}, err
 	}
 	argv := []string{
-		"srun", "--label", "--overlap", "--kill-on-bad-exit=1", "--export=ALL", "--input=none", "--mpi=" + mpi, "--job-name=" + p.Name,
+		"srun", "--overlap", "--kill-on-bad-exit=1", "--disable-status", "--export=ALL", "--job-name=" + p.Name,
 		"--distribution=arbitrary", "--nodes=" + strconv.Itoa(len(slices.Compact(slices.Clone(hosts)))), "--ntasks=" + strconv.Itoa(len(hosts)),
 	}
-	if site := &job.Site; site.Image != "" && !job.Simulated() {
-		argv = append(argv, "--container-image="+site.Image, "--no-container-mount-home",
-			"--container-mounts="+strings.Join(append(slices.Clone(site.Mounts), dir+":"+dir), ","))
-		if len(p.Env) > 0 { // or the image's own values would win
-			argv = append(argv, "--container-env="+strings.Join(slices.Sorted(maps.Keys(p.Env)), ","))
+	if p.MPILauncher != "" {
+		argv = append(argv, "--mpi=pmix", "--wait=5") // a rank that leaves with status 0 is missed too
+	} else { // a process that is no rank must not inherit a rank's variables, or be held to one core
+		argv = append(argv, "--mpi=none", "--cpu-bind=none", "--wait=0")
+	}
+	if p.Role != engine.ClientRole {
+		argv = append(argv, "--label", "--input=none")
+	}
+	if job.InContainer() && !p.Uncontained {
+		options, err := containerOptions(job, p, dir)
+		if err != nil {
+			return exec.Command{}, err
+		}
+		argv = append(argv, options...)
+	}
+
+	argv = append(argv, "bash", "-c", rankScript, "rank", strings.Join(devices, " "))
+	if p.Uncontained {
+		argv = append(argv, l.Program)
+	} else {
+		for _, name := range slices.Sorted(maps.Keys(job.Files)) {
+			argv = append(argv, filepath.Join(dir, name))
 		}
 	}
-	argv = slices.Concat(argv, []string{"bash", script, strings.Join(devices, " ")}, p.Argv)
-	return exec.Command{Argv: argv, Env: append(exec.Variables(p.Env), "SLURM_HOSTFILE="+hostFile), Dir: job.Dir}, err
+	command := exec.Command{Argv: slices.Concat(argv, []string{"--"}, p.Argv), Env: append(exec.Variables(p.Env), "SLURM_HOSTFILE="+hostFile), Dir: job.Dir, Relay: step(hosts)}
+	if _, err := os.Stat(job.Dir); err != nil { // the spec's folder may be the login node's own
+		command.Dir = dir
+	}
+	return command, nil
 }
 
 // ranks lists the host of each rank, and the GPUs that it may see.
 func (l *Launcher) ranks(p *engine.Process) (hosts, devices []string) {
 	all, uniform := p.Env[plan.VisibleDevices]
 	if p.Ranks == 1 {
-		return []string{l.hosts[p.Placement[0].Node]}, []string{all}
+		return []string{l.Hosts[p.Placement[0].Node]}, []string{all}
 	}
 	for _, share := range p.Placement {
+		if len(share.GPUs) == 0 {
+			hosts = append(hosts, l.Hosts[share.Node])
+		}
 		for _, gpu := range share.GPUs {
-			if hosts = append(hosts, l.hosts[share.Node]); uniform {
+			if hosts = append(hosts, l.Hosts[share.Node]); uniform {
 				devices = append(devices, all)
 			} else if len(p.Placement) > 1 {
 				devices = append(devices, strconv.Itoa(gpu))
@@ -94,4 +106,45 @@ func (l *Launcher) ranks(p *engine.Process) (hosts, devices []string) {
 		}
 	}
 	return hosts, devices
+}
+
+func containerOptions(job *plan.Job, p *engine.Process, dir string) ([]string, error) {
+	mount, err := MountFor(dir)
+	// Without --container-env the image's own values would win.
+	variables := append(slices.Sorted(maps.Keys(p.Env)), imexVariable)
+	options := []string{
+		"--container-image=" + job.Site.Image, "--no-container-mount-home", "--container-env=" + strings.Join(variables, ","),
+		"--container-mounts=" + strings.Join(append(slices.Clone(job.Site.Mounts), mount), ","),
+	}
+	if len(job.Setup) > 0 { // only a named container keeps what one step installs for the next
+		options = append(options, "--container-name="+containerName(dir), "--container-writable")
+	}
+	return options, err
+}
+
+// MountFor is a mount that makes a folder visible in a container. Pyxis has no quoting, so it may be that of a parent.
+func MountFor(dir string) (string, error) {
+	parent := dir
+	for strings.ContainsAny(parent, ",:\\\"'#$ \t") {
+		parent = filepath.Dir(parent)
+	}
+	if parent == "/" {
+		return "", fmt.Errorf("%s cannot be mounted in a container: choose a folder with no blank, comma, colon or quote in its first name", dir)
+	}
+	return parent + ":" + parent, nil
+}
+
+// containerName is an attempt's own, since pyxis would reuse another's container whatever its image.
+func containerName(dir string) string { return fmt.Sprintf("plateau-%.6x", sha256.Sum256([]byte(dir))) }
+
+// Cleanup removes the named container, which a cluster may otherwise keep on each node for ever.
+func (l *Launcher) Cleanup(job *plan.Job, dir string) []engine.Process {
+	if len(job.Setup) == 0 {
+		return nil
+	}
+	// Pyxis puts the job's id in the name, or not, as its container_scope says.
+	remove := plan.Step("cleanup", job.Nodes, "bash", "-c", `for name; do enroot remove --force "$name"; done; true`, "remove",
+		"pyxis_"+containerName(dir), "pyxis_"+l.JobID+"_"+containerName(dir))
+	remove.Uncontained = true
+	return []engine.Process{remove}
 }
