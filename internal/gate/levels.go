@@ -15,6 +15,8 @@ import (
 const (
 	// recentRuns is how far back noise is measured.
 	recentRuns = 100
+	// wildRuns is how far back its tails are.
+	wildRuns = 60
 	// leastNoise keeps a series of equal values from making any change infinitely significant.
 	leastNoise = 0.0005
 	// usualNoise is assumed of a series until it has shown its own.
@@ -45,6 +47,8 @@ type fit struct {
 	measured float64
 	// residuals are the deviations of the recent runs.
 	residuals []float64
+	// wildest is the largest of the latest residuals, in deviations of all the others.
+	wildest float64
 }
 
 func (f *fit) latest() level { return f.levels[len(f.levels)-1] }
@@ -53,10 +57,9 @@ func (f *fit) latest() level { return f.levels[len(f.levels)-1] }
 func fitLevels(costs []float64, era int) *fit {
 	rough, freedom := roughNoise(costs)
 	f := &fit{}
-	critical := quantile(0.003/float64(len(costs)), freedom)
 	for _, part := range []level{{from: 0, to: era}, {from: era, to: len(costs)}} {
 		if part.runs() > 0 {
-			f.levels = append(f.levels, findLevels(costs, part, rough, critical)...)
+			f.levels = append(f.levels, findLevels(costs, part, rough, freedom)...)
 		}
 	}
 	f.measureNoise(costs, rough)
@@ -98,7 +101,8 @@ func temper(noise, freedom float64) (float64, float64) {
 }
 
 // findLevels splits a stretch by binary segmentation, after pulling outliers in.
-func findLevels(costs []float64, part level, noise, critical float64) []level {
+func findLevels(costs []float64, part level, noise, freedom float64) []level {
+	critical, sloping := quantile(0.003/float64(len(costs)), freedom), quantile(0.001, freedom)
 	fresh := freshShift(costs[part.from:part.to], noise)
 	settled := costs[part.from : part.to-fresh]
 	sums := make([]float64, len(settled)+1)
@@ -117,6 +121,9 @@ func findLevels(costs []float64, part level, noise, critical float64) []level {
 	var split func(from, to int)
 	split = func(from, to int) {
 		best, strongest := 0, square(critical*noise)
+		if slopeScore(sums, from, to) > sloping*noise {
+			strongest = 0 // a drift has no one step that stands out
+		}
 		for at := from + shortestLevel; at <= to-shortestLevel; at++ {
 			if s := strength(between(from, at), between(at, to)); s > strongest {
 				best, strongest = at, s
@@ -139,6 +146,15 @@ func findLevels(costs []float64, part level, noise, critical float64) []level {
 		levels = append(levels, level{part.to - fresh, part.to, mean(costs[part.to-fresh : part.to])})
 	}
 	return levels
+}
+
+// slopeScore is the slope of a stretch over its standard error at a noise of 1, from running sums.
+func slopeScore(sums []float64, from, to int) float64 {
+	n, moment := float64(to-from), 0.0
+	for i := from; i < to; i++ {
+		moment += (float64(i-from) - (n-1)/2) * (sums[i+1] - sums[i])
+	}
+	return moment / math.Sqrt(max(n*(n*n-1)/12, 1))
 }
 
 // freshShift counts the last one or two runs if they lie far to one side of those before. They may
@@ -179,6 +195,13 @@ func (f *fit) measureNoise(costs []float64, rough float64) {
 	}
 	f.measured = math.Sqrt(squares / max(freedom, 1))
 	f.noise, f.freedom = temper(f.measured, freedom)
+	if freedom > 0 {
+		latest := f.residuals[max(len(f.residuals)-wildRuns, 0):]
+		// A run pulls its level towards itself, which hides some of its distance.
+		far := max(slices.Max(latest), -slices.Min(latest)) * math.Sqrt(1+1/freedom)
+		rest, _ := temper(math.Sqrt(max(squares-square(min(far, 4*rough)), 0)/max(freedom-1, 1)), freedom-1)
+		f.wildest = far / rest
+	}
 }
 
 // quantile is the value that Student's t exceeds with some chance.
