@@ -105,7 +105,7 @@ func (c *Case) note(format string, args ...any) {
 
 func (g *Gate) judge(r *repeats) Case {
 	first := r.points[0]
-	c := Case{Key: r.key, Verdict: New, Runs: len(r.points), Metrics: []Metric{}, Notes: []string{}, Searched: first.Search != nil}
+	c := Case{Key: r.key, Verdict: New, Runs: len(r.points), Metrics: []Metric{}, Notes: []string{}}
 	if why := r.whyInvalid(); why != "" {
 		c.Verdict, c.Notes = Invalid, []string{why}
 		return c

@@ -59,7 +59,7 @@ type machine struct {
 	own float64
 	// family is the number of neighbouring metrics that have that share in common.
 	family int
-	state [16]float64
+	state  [16]float64
 }
 
 // run has each metric's value, where 1 is the usual. A loss lowers throughput and raises latency.

@@ -173,6 +173,9 @@ func (s *sample) judge(c company) Metric {
 		alarm = max(alarm, min(1.4*alarm, 7*spread))
 	}
 	doubt := max(s.limit(c, doubtChance, otherDoubtChance)*spread, allowed)
+	if len(s.past) == 1 && c.size == 1 {
+		doubt = allowed // nothing suggests that it is noise
+	}
 
 	margin := quantile(0.025, s.freedom) * spread
 	m := s.describe(loss, margin)
@@ -189,7 +192,9 @@ func (s *sample) judge(c company) Metric {
 	if m.lasting && m.Verdict != Regression {
 		m.Verdict = Worse(m.Verdict, s.holdToLatest(loss, spread))
 	}
-	m.Weak = m.Verdict == Pass && c.size == 1 && loss+1.2*margin > s.costOfLoss(2*s.threshold)
+	// Repeats are worth their cost where this pass may hide twice the threshold, and four runs would show it.
+	twice, ofFour := s.costOfLoss(2*s.threshold), s.noise*math.Sqrt(0.25+1/float64(s.baseline.runs()))
+	m.Weak = m.Verdict == Pass && c.size == 1 && loss+1.2*margin > twice && quantile(repeatedAlarmChance, s.freedom)*ofFour < twice
 	return m
 }
 

@@ -120,4 +120,3 @@ func (t *Trend) Verdicts(last int) []Verdict {
 	}
 	return verdicts
 }
-

@@ -34,8 +34,6 @@ type Case struct {
 	Runs    int      `json:"runs"`
 	Metrics []Metric `json:"metrics"`
 	Notes   []string `json:"notes"`
-	// Searched marks a step of a search, which need not recur from run to run.
-	Searched bool `json:"searched,omitempty"`
 }
 
 // Metric is the judgement of one metric. Percentages are of the baseline.
@@ -54,7 +52,7 @@ type Metric struct {
 	Threshold float64 `json:"threshold_percent"`
 	// Detectable is the least loss that these runs would show as a regression.
 	Detectable float64 `json:"detectable_percent"`
-	// Weak marks a pass that cannot rule out a loss of twice the threshold.
+	// Weak marks a pass that cannot rule out a loss of twice the threshold, which repeats could.
 	Weak bool `json:"weak,omitempty"`
 	// lasting is set where the history's latest level is itself a regression.
 	lasting bool

@@ -6,12 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"regexp"
 
 	"github.com/tidwall/gjson"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"plateau/internal/dialect/benchserving"
 	"plateau/internal/dialect/inferencex"
@@ -35,6 +32,7 @@ var formats = []format{
 	{func(o gjson.Result) bool { return o.Get("metrics").IsObject() && o.Get("verdict").IsObject() }, readPoint},
 	{perfsanity.Recognizes, perfsanity.Read},
 	{inferencex.RecognizesRow, inferencex.ReadRow},
+	{inferencex.RecognizesOfflineResult, inferencex.ReadOfflineResult},
 	{benchserving.RecognizesResult, benchserving.ReadResult},
 }
 
@@ -42,23 +40,6 @@ var formats = []format{
 var wrappers = []string{"hits.hits", "_source", "new_data"}
 
 var errNoResult = errors.New("this is no result: want a run, or what benchmark_serving, InferenceX, perf-sanity or bench_moe_comm.py writes")
-
-func readText(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	tooLarge := fmt.Errorf("%s: larger than the limit of %d MiB", path, MaxBytes>>20)
-	if info, err := file.Stat(); err == nil && info.Size() > MaxBytes {
-		return nil, tooLarge
-	}
-	data, err := io.ReadAll(transform.NewReader(io.LimitReader(file, MaxBytes+1), unicode.BOMOverride(transform.Nop)))
-	if len(data) > MaxBytes {
-		return nil, tooLarge
-	}
-	return data, err
-}
 
 var (
 	yamlRecords = regexp.MustCompile(`(?m)^[ -]+s_test_case_name:`)

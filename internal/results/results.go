@@ -13,6 +13,7 @@ import (
 
 	"plateau/internal/result"
 	"plateau/internal/store"
+	"plateau/internal/textfile"
 )
 
 // Point is a point with its whereabouts.
@@ -132,7 +133,7 @@ func (r *reader) readFile(path string) error {
 	if !r.isNew(path) {
 		return nil
 	}
-	data, err := readText(path)
+	data, err := textfile.Read(path, MaxBytes)
 	if err != nil {
 		return err
 	}

@@ -41,11 +41,7 @@ func ReadResult(data []byte) ([]result.Point, error) {
 		}
 	}
 	describeLoad(&p, saved)
-	if saved["tpot_unit"].Str == "decode_step" {
-		countSteps(&p, saved)
-	} else {
-		judgeSaved(&p, saved)
-	}
+	judgeSaved(&p, saved)
 	if ours := saved["plateau"]; ours.IsObject() {
 		if err := readOurs(&p, ours); err != nil {
 			return nil, fmt.Errorf("plateau: %w", err)
@@ -169,30 +165,6 @@ func judgeSaved(p *result.Point, saved map[string]gjson.Result) {
 	}
 	if tpot := p.Metrics["mean_tpot_ms"]; tpot > 0 {
 		p.Metrics["output_throughput_per_user"] = 1000 / tpot
-	}
-}
-
-// countSteps renames the figures of InferenceX's offline result, which books decode steps as tokens.
-func countSteps(p *result.Point, saved map[string]gjson.Result) {
-	p.Kind = result.KindGenOnly
-	steps := result.Metrics{}
-	for name, value := range p.Metrics {
-		if name == "output_throughput" {
-			name = "decode_step_throughput"
-		}
-		if name != "total_token_throughput" {
-			steps[strings.Replace(name, "tpot", "step_time", 1)] = value
-		}
-	}
-	if p.Metrics = steps; steps["decode_step_throughput"] == 0 {
-		record.Invalidate(p, "empty_output", "it has no decode steps")
-	}
-	p.Qualify(result.BasisDecodeSteps)
-	if saved["moe_routing"].Str == "perfect" {
-		p.Qualify(result.BasisPerfectRouting)
-	}
-	if strings.Contains(saved["iteration_log_source"].Str, "fallback") {
-		p.Qualify(result.BasisFallback)
 	}
 }
 

@@ -3,6 +3,7 @@ package summary
 import (
 	"encoding/xml"
 	"io"
+	"math"
 	"strings"
 
 	"plateau/internal/gate"
@@ -50,7 +51,7 @@ func JUnit(w io.Writer, tests []Test) error {
 		case t.Verdict == Skipped || Fails(t.Verdict, false):
 			c.Skipped, suite.Skipped = outcome, suite.Skipped+1
 		}
-		suite.Cases, suite.Seconds = append(suite.Cases, c), suite.Seconds+t.Seconds
+		suite.Cases, suite.Seconds = append(suite.Cases, c), math.Round(1000*(suite.Seconds+t.Seconds))/1000
 	}
 	text, err := xml.MarshalIndent(struct {
 		XMLName xml.Name   `xml:"testsuites"`
