@@ -86,7 +86,7 @@ func (a *app) exportResults(paths []string, flags *exportFlags) error {
 	if err := flags.settle(a.stdout); err != nil {
 		return badInput(err)
 	}
-	set, err := readToPresent(paths, flags.out)
+	set, missing, err := a.readToPresent(paths, flags.out)
 	if err == nil {
 		err = applyLabels(set, flags.labels)
 	}
@@ -95,7 +95,7 @@ func (a *app) exportResults(paths []string, flags *exportFlags) error {
 	}
 	switch flags.format {
 	case "inferencex":
-		return a.exportDashboardRows(set, flags.out)
+		return a.exportDashboardRows(set, len(missing), flags.out)
 	case "json":
 		return a.deliver(flags.out, func(w io.Writer) error {
 			return store.EncodeJSON(w, result.Results{Format: result.Format, Points: set.Plain()})
@@ -139,15 +139,15 @@ func applyLabels(set *results.Set, labels []string) error {
 	return nil
 }
 
-// exportDashboardRows leaves out invalid points, since a row cannot say that it is one.
-func (a *app) exportDashboardRows(set *results.Set, out string) error {
+// exportDashboardRows fails where points are invalid or missing, since no row can say so.
+func (a *app) exportDashboardRows(set *results.Set, missing int, out string) error {
 	rows := inferencex.Rows(set.Plain())
 	for _, note := range rows.Notes {
 		a.display.Say("%s", report.Printable(note))
 	}
 	var short error
-	if rows.Invalid > 0 {
-		short = exitError{fmt.Errorf("%d of %d points are invalid, and have no row", rows.Invalid, len(set.Points)), exitInvalid}
+	if rows.Invalid+missing > 0 {
+		short = exitError{fmt.Errorf("of %d points, %d are invalid and %d missing, and have no row", len(set.Points)+missing, rows.Invalid, missing), exitInvalid}
 	}
 	if len(rows.Rows) == 0 {
 		return cmp.Or(short, badInput(errors.New("no point makes an InferenceX row")))

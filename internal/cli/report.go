@@ -52,7 +52,7 @@ With --history, each case has its trend and the verdict that plateau gate gives.
 }
 
 func (a *app) writeReport(paths []string, flags *reportFlags) error {
-	set, err := readToPresent(paths, flags.out)
+	set, _, err := a.readToPresent(paths, flags.out)
 	if err != nil {
 		return badInput(err)
 	}
@@ -76,15 +76,27 @@ func (a *app) writeReport(paths []string, flags *reportFlags) error {
 	return err
 }
 
-// readToPresent reads RESULTs, and refuses an output that would replace one of them or a run's own files.
-func readToPresent(paths []string, out string) (*results.Set, error) {
-	set, err := results.Read(paths...)
-	target, absent := os.Stat(out)
-	if err != nil || absent != nil {
-		return set, err
+// readToPresent reads RESULTs, and tells of the planned points that they lack.
+func (a *app) readToPresent(paths []string, out string) (set *results.Set, missing []string, err error) {
+	if set, err = results.Read(paths...); err == nil {
+		err = checkOutput(out, set, paths)
 	}
-	if target.IsDir() {
-		return nil, fmt.Errorf("--out: %s is a folder; name a file", out)
+	if err == nil {
+		missing, err = report.Missing(set.Runs)
+	}
+	if len(missing) > 0 {
+		a.display.Say("warning: no result for %s that a run planned, such as %s", report.Count(len(missing), "point"), report.Printable(missing[0]))
+	}
+	return set, missing, err
+}
+
+// checkOutput refuses a file that is one of the RESULTs, or one of a run's own.
+func checkOutput(out string, set *results.Set, paths []string) error {
+	target, absent := os.Stat(out)
+	if absent != nil {
+		return nil //nolint:nilerr // there is nothing to lose
+	} else if target.IsDir() {
+		return fmt.Errorf("--out: %s is a folder; name a file", out)
 	}
 	inputs := slices.Clone(paths)
 	for i := range set.Points {
@@ -101,8 +113,8 @@ func readToPresent(paths []string, out string) (*results.Set, error) {
 	}
 	for _, input := range slices.Compact(inputs) {
 		if info, err := os.Stat(input); err == nil && os.SameFile(info, target) {
-			return nil, fmt.Errorf("--out: %s is part of the results, and would be lost; name another file", out)
+			return fmt.Errorf("--out: %s is part of the results, and would be lost; name another file", out)
 		}
 	}
-	return set, nil
+	return nil
 }

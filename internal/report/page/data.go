@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"math"
-	"path/filepath"
 	"slices"
 
 	"github.com/klauspost/compress/gzip"
@@ -106,25 +105,9 @@ func (r *Report) data(points []result.Point) (*data, error) {
 	if r.History != nil {
 		d.History, errs[1] = pack(trends(&r.Gate, points))
 	}
-	d.Missing, errs[2] = r.missing()
+	d.Missing, errs[2] = report.Missing(r.Runs)
 	d.Details, errs[3] = r.details()
 	return d, errors.Join(errs[:]...)
-}
-
-func (r *Report) missing() (names []string, _ error) {
-	for _, run := range r.Runs {
-		loads, err := run.Missing()
-		if err != nil {
-			return nil, err
-		}
-		for _, load := range loads {
-			if len(r.Runs) > 1 {
-				load = filepath.Base(run.Dir) + ": " + load
-			}
-			names = append(names, load)
-		}
-	}
-	return names, nil
 }
 
 func kindOf(points []*result.Point) kind {

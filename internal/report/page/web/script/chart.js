@@ -31,12 +31,13 @@ darkness.addEventListener("change", () => redraws.forEach((redraw) => redraw()))
 const sizes = new ResizeObserver((entries) => {
   for (const entry of entries) {
     const element = /** @type {HTMLElement} */ (entry.target);
-    if (element.isConnected) {
-      redraws.get(element)?.();
-    } else {
+    const drawn = echarts.getInstanceByDom(element);
+    if (drawn && !element.isConnected) {
       sizes.unobserve(element);
       redraws.delete(element);
-      echarts.getInstanceByDom(element)?.dispose();
+      drawn.dispose();
+    } else {
+      redraws.get(element)?.();
     }
   }
 });
