@@ -4,15 +4,18 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"os"
 
 	"plateau/internal/a2a"
 	"plateau/internal/a2a/cpu"
+	"plateau/internal/a2a/gpu"
 	"plateau/internal/a2a/mpi"
 )
 
 func main() {
 	openers := cpu.Openers()
+	maps.Copy(openers, gpu.Openers())
 	openers[a2a.MPI] = mpi.Open
 	if err := a2a.Serve(openers); err != nil {
 		fmt.Fprintln(os.Stderr, "plateau-rank:", err)

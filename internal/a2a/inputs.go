@@ -70,14 +70,15 @@ func (in *Inputs) fill(record []byte, rank, token int) {
 
 // Batch is one rank's tokens.
 type Batch struct {
-	Tokens  int
-	Records []byte
+	// Size is the most tokens that any rank has.
+	Size, Tokens int
+	Records      []byte
 	// Sends has the number of records that go to each rank.
 	Sends []int
 }
 
 func (in *Inputs) batch(rank int) *Batch {
-	b := &Batch{Tokens: in.Tokens(rank), Sends: make([]int, in.Ranks)}
+	b := &Batch{Size: in.size, Tokens: in.Tokens(rank), Sends: make([]int, in.Ranks)}
 	b.Records = make([]byte, b.Tokens*in.layout.Record)
 	var room [MaxTopK]int
 	for token := range b.Tokens {

@@ -98,7 +98,7 @@ func (s *Settings) hostBytes() float64 {
 	for _, name := range s.Backends {
 		switch need += tokens * output; name {
 		case SharedMemory:
-			if need += rows * (record + float64(l.Returned)); s.FP8Combine || s.CopyOutput {
+			if need += rows * (record + float64(l.Returned)); s.Stages(true) {
 				need += rows * output
 			}
 			scratch = max(scratch, 2*rows*record)

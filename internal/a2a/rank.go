@@ -114,22 +114,19 @@ func (p *Place) measure(trials []*trial, router *router, size int) error {
 	for _, t := range trials {
 		t.Report = Report{Backend: t.Backend, Size: size, Started: time.Now()}
 	}
-	batches := p.batches(probe)
-	err := p.each(trials, func(t *trial) error {
-		if err := t.Load(batches); err != nil {
+	probes, batches := p.batches(probe), p.batches(timed)
+	for _, step := range []func(*trial) error{
+		func(t *trial) error { return t.Load(batches) },
+		func(t *trial) error { return t.Prepare() },
+		func(t *trial) error { return t.Load(probes) },
+		// In a second round, a rank that failed to wait for its peers would find the right data left over.
+		func(t *trial) error { _, err := t.Run(0, 1); return err },
+		func(t *trial) error { return p.check(t, probe) },
+		func(t *trial) error { return t.Load(batches) },
+	} {
+		if err := p.each(trials, step); err != nil {
 			return err
 		}
-		if _, err := t.Run(1, 1); err != nil {
-			return err
-		}
-		return p.check(t, probe)
-	})
-	if err != nil {
-		return err
-	}
-	batches = p.batches(timed)
-	if err := p.each(trials, func(t *trial) error { return t.Load(batches) }); err != nil {
-		return err
 	}
 	if err := p.time(trials); err != nil {
 		return err

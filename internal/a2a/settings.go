@@ -89,6 +89,10 @@ func BackendNamed(name string) Backend {
 // Slots is the number of places for an expert, over all ranks.
 func (s *Settings) Slots() int { return cmp.Or(s.Routing.Slots, s.Experts) }
 
+// Stages tells whether combine begins with a cast of the experts' output, or a copy. A two-sided backend
+// sends from wherever that lies, so it never needs the copy.
+func (s *Settings) Stages(oneSided bool) bool { return s.FP8Combine || s.CopyOutput && oneSided }
+
 // Processes is the number that hold the ranks.
 func (s *Settings) Processes() int {
 	if s.Virtual {

@@ -18,6 +18,8 @@ type Transport interface {
 	Traits() Traits
 	// Load takes the batch of each local rank, for all rounds until the next Load.
 	Load([]*Batch) error
+	// Prepare is called once for each size, after a Load. It may do rounds of its own.
+	Prepare() error
 	// Run does untimed rounds and then timed ones with no pause. A round is dispatch, Expert and combine.
 	Run(warmup, iters int) (Timing, error)
 	// Inspect shows what the last round left with the i-th local rank.

@@ -26,7 +26,7 @@ type Exchange struct {
 	Warmup   int  `json:"warmup,omitempty"`
 	// CacheFlush is set when the cache was emptied before each round.
 	CacheFlush bool `json:"cache_flush"`
-	// DirectOutput is set when the experts wrote into the workspace, so that combine had nothing to copy there.
+	// DirectOutput is set when the experts wrote into a one-sided workspace, so that combine had nothing to copy there.
 	DirectOutput bool     `json:"direct_output"`
 	Payload      *Payload `json:"payload,omitempty"`
 
@@ -119,6 +119,7 @@ const (
 	BasisFP8Combine     = "fp8-combine"
 	BasisEager          = "eager"
 	BasisPDL            = "pdl"
+	BasisTraced         = "traced"
 )
 
 // Point starts the valid point of an exchange. A job is a backend and a shape, and a load is a size.

@@ -97,7 +97,7 @@ func (t *transport) runExperts() {
 
 func (t *transport) combine() (err error) {
 	sum := t.kernels.Sum
-	if t.FP8Combine || t.CopyOutput {
+	if t.Stages(t.oneSided) {
 		for source, rows := range filled(t.from, t.produced, t.received, t.Output) {
 			if t.FP8Combine {
 				t.kernels.EncodeFP8(t.returning[source], rows)

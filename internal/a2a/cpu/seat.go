@@ -2,8 +2,8 @@ package cpu
 
 import (
 	"cmp"
+	"fmt"
 	"runtime"
-	"slices"
 	"sync"
 	"time"
 
@@ -25,34 +25,21 @@ func (s seat) patience() time.Duration {
 	return time.Millisecond
 }
 
-// offer is the CPUs that a rank may use, the best first.
-type offer struct {
-	Machine string
-	CPUs    []int
-}
-
-// ownOffer is read once, since pinning narrows it.
-var ownOffer = sync.OnceValue(func() offer { return offer{machineID(), allowedCPUs()} })
+// ownCPUs are read once, since pinning narrows them.
+var ownCPUs = sync.OnceValue(allowedCPUs)
 
 // takeSeat pins the thread to a CPU that no other rank takes, within what the launcher allows it.
-func takeSeat(m *world.Member) (s seat) {
-	type place struct {
-		machine string
-		cpu     int
+func takeSeat(m *world.Member) seat {
+	machine := cmp.Or(machineID(), m.Hosts[m.Index])
+	var names []string
+	for _, cpu := range ownCPUs() {
+		names = append(names, fmt.Sprint(cpu, " ", machine))
 	}
-	taken, own := map[place]bool{}, -1
-	for i, o := range world.Share(m, ownOffer()) {
-		o.Machine = cmp.Or(o.Machine, m.Hosts[i])
-		free := slices.IndexFunc(o.CPUs, func(cpu int) bool { return !taken[place{o.Machine, cpu}] })
-		if free < 0 {
-			return seat{crowded: true}
-		}
-		if taken[place{o.Machine, o.CPUs[free]}] = true; i == m.Index {
-			own = o.CPUs[free]
-		}
+	own, _ := m.Allot(names)
+	if own >= 0 {
+		pin(ownCPUs()[own])
 	}
-	pin(own)
-	return s
+	return seat{crowded: own < 0}
 }
 
 // anyCPUs stands in where the system does not tell which they are.

@@ -45,7 +45,7 @@ func OpenShared(p *a2a.Place) (a2a.Transport, error) {
 		defer file.Close()
 		err = file.Truncate(int64(size))
 	}
-	if p.FP8Combine || p.CopyOutput {
+	if p.Stages(true) {
 		t.produced = t.privateByPeer(t.Output)
 	}
 	if err = p.Member.Agree(errors.Join(err, t.memory.err)); err == nil {

@@ -47,7 +47,6 @@ type transport struct {
 	kernels  vector.Kernels
 	// streamRecords and streamSums say whether each phase's stores pass the cache by.
 	streamRecords, streamSums bool
-	tunedFor                  int
 
 	batch    *a2a.Batch
 	combined []byte
@@ -68,7 +67,7 @@ func newTransport(p *a2a.Place) *transport {
 	t := &transport{
 		Place: p, Layout: p.Layout(), memory: &memory{}, seat: takeSeat(p.Member), kernels: vector.Available()[0], began: time.Now(),
 		sent: make([]int, p.Ranks), received: make([]int, p.Ranks), unused: make([]int, p.Ranks),
-		from: make([][]byte, p.Ranks), to: make([][]byte, p.Ranks), tunedFor: -1,
+		from: make([][]byte, p.Ranks), to: make([][]byte, p.Ranks),
 	}
 	t.combined = t.memory.private(p.Capacity * t.Output)
 	return t
@@ -93,7 +92,7 @@ func TwoSided(p *a2a.Place, swapName, moveName string, connect func(crowded bool
 	t.steps = steps{"packDispatchKernel", swapName, moveName, moveName}
 	t.outgoing, t.incoming = t.privateByPeer(t.Record), t.privateByPeer(t.Record)
 	t.returning, t.returned = t.privateByPeer(t.Returned), t.privateByPeer(t.Returned)
-	if t.produced = t.returning; p.FP8Combine || p.CopyOutput {
+	if t.produced = t.returning; p.Stages(false) {
 		t.produced = t.privateByPeer(t.Output)
 	}
 	err := p.Member.Agree(t.memory.err)
@@ -116,24 +115,23 @@ func (t *transport) Traits() a2a.Traits {
 	stores := map[bool]string{false: "cached", true: "streamed"}
 	return a2a.Traits{
 		Kernels: t.kernels.Name + ", " + stores[t.streamRecords] + " dispatch, " + stores[t.streamSums] + " combine",
-		Clock:   "monotonic", DirectOutput: !t.FP8Combine && !t.CopyOutput, Crowded: t.seat.crowded,
+		Clock:   "monotonic", DirectOutput: t.oneSided && !t.Stages(true), Crowded: t.seat.crowded,
 	}
 }
 
 func (t *transport) Load(batches []*a2a.Batch) error {
 	t.batch = batches[0]
 	t.sources, t.terms = make([][]byte, t.batch.Tokens*t.Layout.TopK), make([]uint8, t.batch.Tokens)
-	if size := slices.Max(world.Share(t.Member, t.batch.Tokens)); size != t.tunedFor && t.kernels.Streams {
-		t.tunedFor = size
-		return t.tune()
-	}
 	return nil
 }
 
-// tune tries both kinds of store in each phase, since the faster depends on the size and on which caches
+// Prepare tries both kinds of store in each phase, since the faster depends on the size and on which caches
 // the ranks share. All ranks choose alike.
-func (t *transport) tune() error {
-	rounds := min(max(4096/(t.tunedFor*t.Ranks), 3), 32)
+func (t *transport) Prepare() error {
+	if !t.kernels.Streams {
+		return nil
+	}
+	rounds := min(max(4096/(t.batch.Size*t.Ranks), 3), 32, t.Iters)
 	var dispatch, combine [2]float64
 	for kind := range 2 {
 		t.streamRecords, t.streamSums = kind == 1, kind == 1

@@ -96,7 +96,8 @@ func (b *Benchmark) basis(e *result.Exchange, traits *a2a.Traits, nodes int) []s
 	words, onGPU := b.Routing.Basis(), e.Device == result.DeviceGPU
 	for word, holds := range map[string]bool{
 		result.BasisVirtualRanks: b.Virtual, result.BasisOversubscribed: traits.Crowded, result.BasisDirectOutput: traits.DirectOutput,
-		result.BasisFP8Combine: b.FP8Combine, result.BasisEager: onGPU && b.Eager, result.BasisPDL: onGPU && b.PDL, fmt.Sprintf("nodes-%d", nodes): nodes > 1,
+		result.BasisFP8Combine: b.FP8Combine, result.BasisEager: onGPU && b.Eager, result.BasisPDL: onGPU && b.PDL,
+		result.BasisTraced: onGPU && b.Breakdown, fmt.Sprintf("nodes-%d", nodes): nodes > 1,
 	} {
 		if holds {
 			words = append(words, word)

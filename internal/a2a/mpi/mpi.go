@@ -15,12 +15,13 @@ import (
 )
 
 type link struct {
-	Init       func(argc, argv *byte) int32                       `c:"MPI_Init"`
-	Size       func(comm uintptr, size *int32) int32              `c:"MPI_Comm_size"`
-	Rank       func(comm uintptr, rank *int32) int32              `c:"MPI_Comm_rank"`
-	Contiguous func(count int32, of uintptr, made *uintptr) int32 `c:"MPI_Type_contiguous"`
-	Commit     func(datatype *uintptr) int32                      `c:"MPI_Type_commit"`
-	Finalize   func() int32                                       `c:"MPI_Finalize"`
+	Init       func(argc, argv *byte)                       `c:"MPI_Init"`
+	Size       func(comm uintptr, size *int32)              `c:"MPI_Comm_size"`
+	Rank       func(comm uintptr, rank *int32)              `c:"MPI_Comm_rank"`
+	Contiguous func(count int32, of uintptr, made *uintptr) `c:"MPI_Type_contiguous"`
+	Commit     func(datatype *uintptr)                      `c:"MPI_Type_commit"`
+	Finalize   func()                                       `c:"MPI_Finalize"`
+	calls      native.Calls
 
 	// The timed calls go without reflection. Open MPI's handles are the addresses of its objects.
 	alltoall, alltoallv, world, bytes, integer uintptr
@@ -62,18 +63,21 @@ func (l *link) load(p *a2a.Place) error {
 			return fmt.Errorf("only Open MPI is supported: %w", err)
 		}
 	}
-	return library.Bind(l)
+	return l.calls.Bind(library, l, new(func(int32) string { return "failed" }))
 }
 
 func (l *link) start(p *a2a.Place) error {
 	var size, rank int32
-	if err := status("MPI_Init", uintptr(l.Init(nil, nil))); err != nil {
-		return err
-	}
-	if l.Size(l.world, &size)|l.Rank(l.world, &rank) != 0 || int(size) != p.Ranks || int(rank) != p.Local[0] {
+	l.Init(nil, nil)
+	l.Size(l.world, &size)
+	l.Rank(l.world, &rank)
+	l.Contiguous(cpu.Unit, l.bytes, &l.unit)
+	l.Commit(&l.unit)
+	err := l.calls.Err()
+	if err == nil && (int(size) != p.Ranks || int(rank) != p.Local[0]) {
 		return fmt.Errorf("MPI takes rank %d of %d for rank %d of %d: under srun, add --mpi=pmix", p.Local[0], p.Ranks, rank, size)
 	}
-	return status("MPI_Type_contiguous", uintptr(l.Contiguous(cpu.Unit, l.bytes, &l.unit)|l.Commit(&l.unit)))
+	return err
 }
 
 func status(call string, code uintptr) error {

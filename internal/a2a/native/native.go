@@ -4,9 +4,7 @@ package native
 
 import (
 	"fmt"
-	"reflect"
 	"runtime"
-	"strings"
 
 	"github.com/ebitengine/purego"
 )
@@ -42,21 +40,4 @@ func (l *Library) Address(symbols ...string) (uintptr, error) {
 		}
 	}
 	return 0, fmt.Errorf("%s has no %s: it is too old, or another library", l.name, symbols[0])
-}
-
-// Bind fills each function of a struct from its tag, which lists its symbols, the preferred first. One that
-// ends in a question mark may be absent, and is then left nil.
-func (l *Library) Bind(functions any) error {
-	for field, value := range reflect.ValueOf(functions).Elem().Fields() {
-		symbols, optional := strings.CutSuffix(field.Tag.Get("c"), "?")
-		if symbols == "" {
-			continue
-		}
-		if address, err := l.Address(strings.Split(symbols, ",")...); err == nil {
-			purego.RegisterFunc(value.Addr().Interface(), address)
-		} else if !optional {
-			return err
-		}
-	}
-	return nil
 }

@@ -78,14 +78,20 @@ func (m *Member) AcrossNodes() bool {
 	return slices.ContainsFunc(m.Hosts, func(host string) bool { return host != m.Hosts[0] })
 }
 
-// LocalIndex is this member's place among those on its host.
-func (m *Member) LocalIndex() (index int) {
-	for _, host := range m.Hosts[:m.Index] {
-		if host == m.Hosts[m.Index] {
-			index++
+// Allot gives each member in turn the first of the things within its reach that no other has, and returns
+// the place of this member's in its list. If one goes without, it returns that one's index instead.
+func (m *Member) Allot(things []string) (own, without int) {
+	taken := map[string]bool{}
+	for i, reach := range Share(m, things) {
+		free := slices.IndexFunc(reach, func(thing string) bool { return !taken[thing] })
+		if free < 0 {
+			return -1, i
+		}
+		if taken[reach[free]] = true; i == m.Index {
+			own = free
 		}
 	}
-	return index
+	return own, -1
 }
 
 // Share gives every member the values of all.
