@@ -40,6 +40,11 @@ func TestARehearsalPlaysEveryMode(t *testing.T) {
 			t.Errorf("%s is not marked as simulated", points[i].Load)
 		}
 	}
+	for _, p := range points[:3] {
+		if wantAbsent(t, p, "mean_ttft_ms", "output_throughput"); p.Kind != result.KindGenOnly || p.Steps.Source != result.SourceTimedSlice || p.Steps.Protocol != result.OneCohort {
+			t.Errorf("%s: %+v", p.Load, p.Steps)
+		}
+	}
 	// Each gated load had a server of its own, whose first step was a full batch of only that load's requests.
 	for concurrency, batch := range map[int]int{16: 2, 32: 4} {
 		log := strings.Split(read(t, dir, fmt.Sprintf("out/jobs/job-isl1024_osl200_con%d/attempt-1/decode-0.log", concurrency)), "\n")
@@ -55,6 +60,43 @@ func TestARehearsalPlaysEveryMode(t *testing.T) {
 		}
 	}
 	plateau(t, dir, "run", "spec.yaml").exits(exitFailed, "it needs 4 nodes")
+}
+
+// Prefill takes longer for a request than decoding does, so only the gate can fill the batch.
+const starvedSpec = `{name: job, model: m, engine: sim,
+workers: {prefill: {options: {step_ms: 300, max_batch_size: 1}}, decode: {options: {time_scale: 0.02}}},
+loads: [{mode: gen_only, isl: 16, decode_steps: 40, concurrency: 4}]}`
+
+func TestOneCohortNeedsNoFallbackWhereTwoDo(t *testing.T) {
+	t.Parallel()
+	o, _ := runSpec(t, starvedSpec, "--json")
+	if s := o.exits(0).point().Steps; s.Source != result.SourceTimedSlice || s.Kept != 39-8 || s.Context.Rows != 4 {
+		t.Errorf("%+v", s)
+	}
+	o, dir := runSpec(t, starvedSpec, "--json", "--set", "loads.protocol=two_cohorts")
+	p := o.exits(0).point()
+	if s := p.Steps; s.Source != result.SourceFallback || s.Cohort != result.CohortWarmup || s.Kept != 38 || s.Workers[0].Boundary != 1+39 || s.Context.Rows != 4 {
+		t.Errorf("%+v", s)
+	}
+	wantFinding(t, p.Verdict.Warnings, "fallback", "the warm-up cohort")
+	plateau(t, dir, "score", "out", "--no-fallback").exits(exitInvalid, "never filled", "turned off")
+}
+
+func TestGenOnlyKeysAreCheckedBeforeAnythingStarts(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(folder(t, "spec.yaml", starvedSpec), "spec.yaml")
+	for settings, phrase := range map[string]string{
+		"loads.osl=9":                             "both set the output length",
+		"loads.acceptance_length=2":               "impossible at MTP depth 0",
+		"workers.decode.mtp=12":                   "needs an acceptance_length",
+		"loads.rule=wide-ep loads.warmup_steps=3": "drops its own leading steps",
+		"loads.warmup=4":                          "would use up the fill gate",
+		"loads.mode=e2e":                          "applies only to",
+	} {
+		inProcess(t, append([]string{"plan", path}, strings.Fields("--set "+strings.ReplaceAll(settings, " ", " --set "))...)...).exits(exitBadInput, phrase)
+	}
+	inProcess(t, "plan", path, "--set", "loads.decode_steps=12").exits(0, "too few rows")
+	inProcess(t, "plan", path, "--json", "--set", "workers.decode.mtp=3", "--set", "loads.decode_steps=256").exits(0, `"osl": 623`)
 }
 
 func TestTheFillGateCountsEveryRequestAndOpensOnce(t *testing.T) {
@@ -85,9 +127,11 @@ func TestOtherEnginesAreRehearsedToo(t *testing.T) {
 
 func TestCorpusConfigsAreRehearsed(t *testing.T) {
 	gated := filepath.Join(testenv.Corpus(t, "gen-only"), "configs/ctx4_gen1_dep16_concurrency4096_mtp1.yaml")
-	if p := plateau(t, t.TempDir(), "run", gated, "--engine", "sim", "--json").exits(0).point(); p.Metrics["total_output_tokens"] != 4096*435 {
-		t.Errorf("%v", p.Metrics)
+	if p := plateau(t, t.TempDir(), "run", gated, "--engine", "sim", "--json").exits(0).point(); p.Metrics["total_output_tokens"] != 4096*435 || p.Steps.DecodeSteps != 256 {
+		t.Errorf("%v, %+v", p.Metrics, p.Steps)
 	}
+	uneven := "disagg-gen_only-gb300_deepseek-v4-pro-fp4_8k1k_con666_ctx6_dep4_gen1_dep16_eplb384_mtp3_ccb-NIXL"
+	plateau(t, t.TempDir(), "run", "--config-dir", testenv.Corpus(t, "perf-sanity"), "--case", uneven, "--engine", "sim").exits(0, "rule perf-sanity")
 	id := "disagg-e2e-gb300_deepseek-v4-pro-fp4_8k1k_con666_ctx6_dep4_gen1_dep16_eplb384_mtp3_ccb-NIXL"
 	plateau(t, t.TempDir(), "run", "--config-dir", testenv.Corpus(t, "perf-sanity"), "--case", id, "--engine", "sim").exits(0, "6660/6660")
 	plateau(t, t.TempDir(), "run", "--config-dir", testenv.Corpus(t, "perf-sanity"), "--case", id).exits(exitBadInput, "rehearsed with --engine sim, but not run")

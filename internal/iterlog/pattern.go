@@ -1,8 +1,10 @@
 package iterlog
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math/bits"
+	"slices"
 )
 
 // patternLife is how many rows a pattern serves. Its clock and counters fall behind, and each number that
@@ -13,9 +15,15 @@ const patternLife = 512
 // a few numbers, so this looks at most bytes eight at a time and at no name at all.
 type pattern struct {
 	model parsed
-	// fieldAt has, at the first byte of each number in the model's text, its field.
-	fieldAt []field
-	life    int
+	// numberAt has, for each byte in or just after a number of the model's text, where that number is.
+	numberAt []number
+	life     int
+}
+
+// number is a run of digits and dots. The zero value is none.
+type number struct {
+	start, end int32
+	field      field
 }
 
 // learn takes the model that has just been parsed.
@@ -23,10 +31,15 @@ func (p *pattern) learn() {
 	if p.model.odd {
 		return
 	}
-	p.fieldAt = append(p.fieldAt[:0], make([]field, len(p.model.text))...)
-	for f, start := range p.model.starts {
-		if start > 0 {
-			p.fieldAt[start] = field(f)
+	text := p.model.text
+	p.numberAt = append(p.numberAt[:0], make([]number, len(text)+1)...)
+	for i := 0; i < len(text); i++ {
+		if inNumber(text[i]) {
+			n := number{int32(i), int32(numberEnd(text, i)), field(max(slices.Index(p.model.starts[:], i), 0))}
+			for ; i < int(n.end); i++ {
+				p.numberAt[i] = n
+			}
+			p.numberAt[i] = n
 		}
 	}
 	p.life = patternLife
@@ -41,18 +54,16 @@ func (p *pattern) match(text []byte, row *Row) bool {
 	*row = p.model.Row
 	model := p.model.text
 	for i, j := 0, 0; ; {
-		same := commonPrefix(text[i:], model[j:])
-		if i+same == len(text) && j+same == len(model) {
+		if bytes.Equal(text[i:], model[j:]) {
 			return true
 		}
-		for same > 0 && inNumber(model[j+same-1]) {
-			same--
-		}
-		start, modelStart := i+same, j+same
-		if i, j = numberEnd(text, start), numberEnd(model, modelStart); i == start || j == modelStart {
+		same := commonPrefix(text[i:], model[j:])
+		n := p.numberAt[j+same]
+		start := i + int(n.start) - j
+		if int(n.end) <= j {
 			return false
 		}
-		if f := p.fieldAt[modelStart]; f != unknown && !row.set(f, text[start:i]) {
+		if i, j = numberEnd(text, i+same), int(n.end); i == start || n.field != unknown && !row.set(n.field, text[start:i]) {
 			return false
 		}
 	}
@@ -68,28 +79,6 @@ func commonPrefix(a, b []byte) int {
 		}
 	}
 	for i < n && a[i] == b[i] {
-		i++
-	}
-	return i
-}
-
-func inNumber(c byte) bool { return c-'0' <= 9 || c == '.' }
-
-// numberEnd skips digits and dots.
-func numberEnd(text []byte, i int) int {
-	const ones = 0x0101010101010101
-	for i+8 <= len(text) {
-		// A digit becomes 0 to 9 here. Adding 118 sets the top bit of any more, and a carry only goes on from such a byte.
-		word := binary.LittleEndian.Uint64(text[i:i+8]) ^ '0'*ones
-		others := (word | (word + 118*ones)) & (0x80 * ones)
-		if i += bits.TrailingZeros64(others) / 8; others == 0 {
-			continue
-		} else if text[i] != '.' {
-			return i
-		}
-		i++
-	}
-	for i < len(text) && inNumber(text[i]) {
 		i++
 	}
 	return i

@@ -3,10 +3,8 @@
 package iterlog
 
 import (
-	"bytes"
 	"math"
-	"strconv"
-	"unsafe"
+	"regexp"
 )
 
 // Absent is the value of a count that a row does not have.
@@ -27,11 +25,14 @@ type Row struct {
 	Text []byte
 }
 
-// Timestamp is the worker's local time, as it was printed.
+var timestamp = regexp.MustCompile(`timestamp = (\d[-\d:. T]*)`)
+
+// Timestamp is the worker's local time, as it was printed, or empty.
 func (r *Row) Timestamp() string {
-	_, rest, _ := bytes.Cut(r.Text, []byte("timestamp = "))
-	stamp, _, _ := bytes.Cut(rest, []byte(","))
-	return string(stamp)
+	if match := timestamp.FindSubmatch(r.Text); match != nil {
+		return string(match[1])
+	}
+	return ""
 }
 
 // Unit is a number of ticks in a second.
@@ -43,7 +44,7 @@ const (
 	Milliseconds Unit = 1000
 )
 
-// Time is a duration as it was printed. Parsing is left until it is wanted, since it costs as much as the rest of a row.
+// Time is a duration as it was printed. Parsing is left until it is wanted.
 type Time struct {
 	number []byte
 	unit   Unit
@@ -54,11 +55,11 @@ func (t Time) Printed() bool { return t.unit != 0 }
 
 // In returns the time in a unit, if it is a number.
 func (t Time) In(unit Unit) (value float64, ok bool) {
-	value, err := strconv.ParseFloat(unsafe.String(unsafe.SliceData(t.number), len(t.number)), 64)
+	value, ok = parseDecimal(t.number)
 	if t.unit != unit {
 		value = value * float64(unit) / float64(t.unit)
 	}
-	return value, err == nil && value < math.MaxFloat32
+	return value, ok && value < math.MaxFloat32
 }
 
 // field names a number in a row.

@@ -34,10 +34,9 @@ func (m *Meter) measureGated(ctx context.Context, l *plan.Load) (*Outcome, error
 		}
 		if outcome.Trace = spoiltBy(warm); outcome.Trace == nil {
 			logs.settle(ctx, logs.quiet)
-			logs.markBoundary()
 		}
 	}
-	if outcome.Trace == nil {
+	if logs.markBoundary(); outcome.Trace == nil {
 		counters = m.Server.Counters(ctx)
 		if outcome.Trace, err = m.send(ctx, l, requests.timed, timed); err != nil {
 			return nil, err

@@ -49,17 +49,23 @@ func (m *Meter) watchLogs() *workerLogs {
 	return logs
 }
 
+// look notes the logs' sizes, and reports whether a decode worker's has grown.
+func (w *workerLogs) look() (grew bool) {
+	for i := range w.all {
+		log := &w.all[i]
+		if info, err := os.Stat(log.Path); err == nil && info.Size() != log.size { // scoring reports a log that is gone
+			log.size, grew = info.Size(), grew || log.Role == spec.Decode
+		}
+	}
+	return grew
+}
+
 // settle waits until no decode worker's log has grown for a while, and reports whether any grew.
 func (w *workerLogs) settle(ctx context.Context, quiet time.Duration) (grew bool) {
 	began := time.Now()
 	for changed := began; ; time.Sleep(w.quiet / 20) {
-		for i := range w.all {
-			log := &w.all[i]
-			if info, err := os.Stat(log.Path); err == nil && info.Size() != log.size { // scoring reports a log that is gone
-				if log.size = info.Size(); log.Role == spec.Decode {
-					changed, grew = time.Now(), true
-				}
-			}
+		if w.look() {
+			changed, grew = time.Now(), true
 		}
 		if ctx.Err() != nil || time.Since(changed) >= quiet || time.Since(began) >= mostQuiets*w.quiet {
 			return grew
@@ -67,22 +73,26 @@ func (w *workerLogs) settle(ctx context.Context, quiet time.Duration) (grew bool
 	}
 }
 
-// markBoundary ends the warm-up cohort where the logs end now.
+// markBoundary begins the timed cohort where the logs end now. That leaves out start-up too, in which a
+// worker runs trial steps to size its cache.
 func (w *workerLogs) markBoundary() {
+	w.look()
 	for i := range w.all {
 		w.all[i].boundary = w.all[i].size
 	}
 }
 
-// placeBoundary counts the lines before the boundary. It first moves it past any of the warm-up's rows that
+// placeBoundary counts the lines before the boundary. It first moves it past any of a warm-up's rows that
 // came later still, which are those at which the worker had fetched just that cohort.
-func (log *watchedLog) placeBoundary(cohort int) error {
+func (log *watchedLog) placeBoundary(terms *result.StepTerms) (err error) {
 	late := 0
-	err := logCut{path: log.Path, from: log.boundary, to: log.size}.rows(func(row *iterlog.Row) {
-		if row.Fetched == cohort {
-			late = row.Line
-		}
-	})
+	if terms.Protocol == result.TwoCohorts {
+		err = logCut{path: log.Path, from: log.boundary, to: log.size}.rows(func(row *iterlog.Row) {
+			if row.Fetched == terms.Requests {
+				late = row.Line
+			}
+		})
+	}
 	text, openErr := logCut{path: log.Path, to: log.size}.open()
 	if openErr != nil {
 		return openErr
@@ -110,10 +120,10 @@ func (w *workerLogs) cut(terms *result.StepTerms) logCuts {
 			cuts[name], terms.Context = logCut{path: log.Path, from: log.boundary, to: log.size, contextOnly: true}, append(terms.Context, name)
 			continue
 		}
-		names := result.WorkerLogs{Timed: fmt.Sprintf("gen_only_%d.txt", len(terms.Workers))}
-		if log.boundary > 0 {
-			_ = log.placeBoundary(terms.Requests) // scoring meets the same error, and reports it
-			names.Whole, names.Boundary = fmt.Sprintf("gen_warmup_%d.txt", len(terms.Workers)), log.boundaryLines
+		_ = log.placeBoundary(terms) // scoring meets the same error, and reports it
+		names := result.WorkerLogs{Timed: fmt.Sprintf("gen_only_%d.txt", len(terms.Workers)), Boundary: log.boundaryLines}
+		if terms.Protocol == result.TwoCohorts {
+			names.Whole = fmt.Sprintf("gen_warmup_%d.txt", len(terms.Workers))
 			cuts[names.Whole] = logCut{path: log.Path, to: log.boundary}
 		}
 		cuts[names.Timed], terms.Workers = logCut{path: log.Path, from: log.boundary, to: log.size}, append(terms.Workers, names)

@@ -189,7 +189,9 @@ func (r *reply) whole() {
 func (r *reply) choices(chatField string, from, to int) string {
 	text, finish := strings.Repeat(outputWord, to-from), "null"
 	if to == r.maxTokens {
-		finish = `"length"`
+		if finish = `"length"`; r.verified > 0 { // as TensorRT-LLM reports it
+			finish += fmt.Sprintf(`,"avg_decoded_tokens_per_iter":%g`, float64(r.maxTokens-1)/float64(r.verified))
+		}
 	}
 	if r.chat {
 		return `[{"index":0,` + chatField + `"content":"` + text + `"},"finish_reason":` + finish + `}]`

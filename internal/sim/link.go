@@ -22,8 +22,8 @@ const (
 )
 
 // note is a message on a link. To a worker it is a request, or with no tokens its cancellation. From
-// a worker it is the tokens so far.
-type note struct{ ID, Prompt, Tokens uint64 }
+// a worker it is the tokens so far, and the steps that verified drafts for them.
+type note struct{ ID, Prompt, Tokens, Verified uint64 }
 
 // link sends notes in batches, without ever blocking their sender.
 type link struct {
@@ -88,7 +88,7 @@ func (s *Server) serveLink(w http.ResponseWriter, _ *http.Request) {
 		} else if n.Tokens > 0 && n.Tokens <= MaxSize && n.Prompt > 0 && n.Prompt <= MaxSize {
 			q := &sequence{promptTokens: int(n.Prompt), maxTokens: int(n.Tokens), transferred: s.Role == spec.Decode}
 			q.deliver = func(tokens int) {
-				if l.send(note{ID: n.ID, Tokens: uint64(tokens)}); tokens == q.maxTokens {
+				if l.send(note{ID: n.ID, Tokens: uint64(tokens), Verified: uint64(q.verified)}); tokens == q.maxTokens {
 					l.sequences.Delete(n.ID)
 				}
 			}
@@ -161,6 +161,7 @@ func (l *link) relay(n note) {
 		return
 	}
 	f := known.(*forwarded)
+	f.verified = int(n.Verified)
 	if finished := int(n.Tokens) == f.tokens; finished || f.abandoned.Load() {
 		if l.sequences.Delete(n.ID); !finished {
 			l.send(note{ID: n.ID})

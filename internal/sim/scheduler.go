@@ -14,6 +14,8 @@ type sequence struct {
 	blocks                  []uint64 // the prompt's cache keys
 
 	cached, prefilled, generated, steps int
+	// verified counts the steps that had drafts.
+	verified int
 
 	// transferred is set when another worker has computed the prompt and the first token.
 	transferred bool
@@ -139,6 +141,7 @@ func (s *scheduler) speculate(q *sequence) int {
 		accepted++
 	}
 	s.drafts++
+	q.verified++
 	s.acceptedTokens += accepted
 	return 1 + accepted
 }

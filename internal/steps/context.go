@@ -2,6 +2,7 @@ package steps
 
 import (
 	"io"
+	"slices"
 
 	"plateau/internal/iterlog"
 	"plateau/internal/result"
@@ -16,11 +17,11 @@ func IsContextOnly(line *iterlog.Row) bool {
 // belongs to its own line but includes any wait for work.
 func (s *Scored) summarizeContext() {
 	var c result.ContextSteps
-	var times, rates ranked
+	var times, rates []float64
 	add := func(line *iterlog.Row) bool {
 		if ms, timed := line.Host.In(iterlog.Milliseconds); timed && ms >= minStepMs && IsContextOnly(line) {
 			c.Rows, c.Requests, c.Tokens = c.Rows+1, c.Requests+max(line.ContextRequests, 0), c.Tokens+line.ContextTokens
-			times.values, rates.values = append(times.values, ms), append(rates.values, float64(line.ContextTokens)/ms*1000)
+			times, rates = append(times, ms), append(rates, float64(line.ContextTokens)/ms*1000)
 		}
 		return true
 	}
@@ -35,7 +36,7 @@ func (s *Scored) summarizeContext() {
 		}
 	}
 	if c.Rows > 0 {
-		c.MedianMs, c.RankThroughput = span{&times, 0, c.Rows}.median(), span{&rates, 0, c.Rows}.median()
+		c.MedianMs, c.RankThroughput = rank(slices.Values(times)).median(), rank(slices.Values(rates)).median()
 		s.point.Steps.Context = &c
 	}
 }

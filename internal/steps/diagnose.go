@@ -55,6 +55,8 @@ func (s *sample) diagnoseBatches() *result.Finding {
 			s.file, want, s.fits[oversize], s.largest)
 	case full > 0:
 		return nil
+	case s.Cut:
+		return finding(codeCut, "%s:%d: the log is cut in the middle of a line, before any full batch", s.file, s.Lines)
 	case s.fits[otherTokens] > 0:
 		return finding(codeContradiction, "the config contradicts %s: %s at MTP depth %d, but the %d rows with that many requests have other counts of tokens, such as %d; the depth is another, or CUDA graphs pad this batch",
 			s.file, want, s.terms.MTP, s.fits[otherTokens], s.otherTokens)
@@ -68,10 +70,8 @@ func (s *sample) diagnoseBatches() *result.Finding {
 // lacksFullBatch reports whether a log surely has no full batch, which is when another may stand in for it.
 func lacksFullBatch(s *sample, problem *result.Finding) bool {
 	switch problem.Code {
-	case codeMissing, codeEmpty, codeForeign:
+	case codeMissing, codeEmpty, codeForeign, codeNeverFilled:
 		return true
-	case codeNeverFilled:
-		return !s.Cut
 	case codeContradiction:
 		return s.fits[kept] == 0 && s.fits[oversize] <= s.fits[partial] // a few uneven or padded steps
 	}

@@ -32,21 +32,28 @@ type figures struct {
 	stalledMs float64
 }
 
+// fullTimes yields the times of the rows that the sieve left, outliers included.
+func (s *sample) fullTimes(yield func(float64) bool) {
+	for _, chunk := range s.rows.chunks {
+		for i := range chunk {
+			if r := &chunk[i]; (r.dropped == kept || r.dropped == outlier) && !yield(r.time) {
+				return
+			}
+		}
+	}
+}
+
 // measure drops the outliers of a sieved sample and describes its times. They are empty if no row is left.
 func (s *sample) measure() figures {
 	f := figures{times: result.Metrics{}}
-	all := span{ranked: &ranked{values: make([]float64, 0, s.rows.size)}}
-	var total sum
-	for _, r := range s.rows.kept {
-		all.values = append(all.values, r.time)
-		total.add(r.time)
-	}
-	if all.size = len(all.values); all.size == 0 {
+	all := rank(s.fullTimes)
+	if all.size == 0 {
 		return f
 	}
 	median, inBand, longest := all.median(), all, 0.0
+	var total sum
 	for _, r := range s.rows.kept {
-		if r.time > longest {
+		if total.add(r.time); r.time > longest {
 			longest = r.time
 		}
 		if r.time > stallFactor*median {
@@ -63,6 +70,7 @@ func (s *sample) measure() figures {
 	if inBand.size == 0 {
 		return f
 	}
+	all.gather(append(inBand.around(50, 75, 90, 99), all.around(90, 99)...)...)
 	set := func(name string, time float64) { f.times[name+stepTime] = s.milliseconds(time) }
 	set("untrimmed_mean", total.total()/float64(all.size))
 	set("untrimmed_median", median)

@@ -1,64 +1,87 @@
 package steps
 
 import (
+	"iter"
 	"math"
-	"math/rand/v2"
 	"slices"
 )
 
-// ranked finds values by their place in sorted order, and sorts no more than it must.
-type ranked struct {
-	values []float64
-	// cuts are places, in order, before which no value is larger than any from there on.
-	cuts []int
+// Values from 2^-16 to 2^16 fall into 2^11 bins for each doubling, and all others into the bins at the ends.
+const (
+	binShift = 52 - 11
+	firstBin = (1023 - 16) << 11
+	bins     = 32 << 11
+)
+
+// binOf takes a value that is not negative, whose bits then rise with it.
+func binOf(value float64) int {
+	return min(max(int(math.Float64bits(value)>>binShift)-firstBin, 0), bins-1)
 }
 
-// sortedBelow is the size of a part that is quicker to sort than to split.
-const sortedBelow = 32
+// ranked finds values by their place in sorted order. It copies and sorts only the bins that are asked for.
+type ranked struct {
+	values iter.Seq[float64]
+	// before counts the values in all earlier bins.
+	before []int
+	sorted map[int][]float64
+}
+
+func rank(values iter.Seq[float64]) span {
+	before := make([]int, bins+1)
+	for value := range values {
+		before[binOf(value)+1]++
+	}
+	for bin := range bins {
+		before[bin+1] += before[bin]
+	}
+	return span{&ranked{values, before, map[int][]float64{}}, 0, before[bins]}
+}
+
+func (r *ranked) binAt(place int) int {
+	next, _ := slices.BinarySearch(r.before, place+1)
+	return next - 1
+}
+
+// gather sorts the bins of some places, in one pass over the values.
+func (r *ranked) gather(places ...int) {
+	var wanted [bins]bool
+	for _, place := range places {
+		if bin := r.binAt(place); r.sorted[bin] == nil {
+			wanted[bin], r.sorted[bin] = true, make([]float64, 0, r.before[bin+1]-r.before[bin])
+		}
+	}
+	if !slices.Contains(wanted[:], true) {
+		return
+	}
+	for value := range r.values {
+		if bin := binOf(value); wanted[bin] {
+			r.sorted[bin] = append(r.sorted[bin], value)
+		}
+	}
+	for _, inBin := range r.sorted {
+		slices.Sort(inBin)
+	}
+}
 
 func (r *ranked) at(place int) float64 {
-	for {
-		next, _ := slices.BinarySearch(r.cuts, place+1)
-		low, high := 0, len(r.values)
-		if next > 0 {
-			low = r.cuts[next-1]
-		}
-		if next < len(r.cuts) {
-			high = r.cuts[next]
-		}
-		part := r.values[low:high]
-		if len(part) < sortedBelow {
-			slices.Sort(part)
-			return r.values[place]
-		}
-		pivot := part[rand.N(len(part))] // any pivot gives the same answer, and no input can make a random one slow
-		split := moveBelow(part, pivot)
-		if split == 0 { // the pivot is the least, and may be all that there is
-			if split = moveBelow(part, math.Nextafter(pivot, math.Inf(1))); place < low+split {
-				return pivot
-			}
-		}
-		r.cuts = slices.Insert(r.cuts, next, low+split)
-	}
-}
-
-// moveBelow moves the values under a limit to the front, with no branch to mispredict, and counts them.
-func moveBelow(values []float64, limit float64) (n int) {
-	for i, v := range values {
-		values[i], values[n] = values[n], v
-		below := 0
-		if v < limit {
-			below = 1
-		}
-		n += below
-	}
-	return n
+	r.gather(place)
+	bin := r.binAt(place)
+	return r.sorted[bin][place-r.before[bin]]
 }
 
 // span is a stretch of a ranking.
 type span struct {
 	*ranked
 	first, size int
+}
+
+// around lists the two places between which each percentile lies.
+func (s span) around(percentiles ...float64) (places []int) {
+	for _, p := range percentiles {
+		low := int(p / 100 * float64(s.size-1))
+		places = append(places, s.first+low, s.first+min(low+1, s.size-1))
+	}
+	return places
 }
 
 func (s span) median() float64 { return (s.at(s.first+(s.size-1)/2) + s.at(s.first+s.size/2)) / 2 }
@@ -68,9 +91,9 @@ func (s span) percentile(p float64, interpolate bool) float64 {
 	if !interpolate {
 		return s.at(s.first + int(math.RoundToEven(place)))
 	}
-	whole, fraction := math.Modf(place)
-	low := s.at(s.first + int(whole))
-	return low + (s.at(s.first+min(int(whole)+1, s.size-1))-low)*fraction
+	around := s.around(p)
+	low, high := s.at(around[0]), s.at(around[1])
+	return low + (high-low)*(place-math.Floor(place))
 }
 
 // sum adds with twice a float's precision, so that its total is the rounded exact one in any order.

@@ -51,9 +51,10 @@ const chunkRows = 1 << 12
 
 func (l *rowList) add(r row) {
 	if l.size%chunkRows == 0 {
-		l.chunks = append(l.chunks, make([]row, chunkRows))
+		l.chunks = append(l.chunks, make([]row, 0, chunkRows))
 	}
-	*l.at(l.size) = r
+	last := &l.chunks[len(l.chunks)-1]
+	*last = append(*last, r)
 	l.size++
 }
 
@@ -61,9 +62,11 @@ func (l *rowList) at(i int) *row { return &l.chunks[uint(i)/chunkRows][uint(i)%c
 
 // kept yields the rows that have not been dropped, with their places.
 func (l *rowList) kept(yield func(int, *row) bool) {
-	for i := range l.size {
-		if r := l.at(i); r.dropped == kept && !yield(i, r) {
-			return
+	for n, chunk := range l.chunks {
+		for i := range chunk {
+			if r := &chunk[i]; r.dropped == kept && !yield(n*chunkRows+i, r) {
+				return
+			}
 		}
 	}
 }

@@ -14,6 +14,9 @@ import (
 	"plateau/internal/store"
 )
 
+// labelModel has the model's id on a point of a matrix row, whose own model is a path on the cluster.
+const labelModel = "model"
+
 // adapterResult is a gen-only point as InferenceX's adapter reports it, which books decode steps under names
 // that mean tokens. Its token figures rest on the assumed acceptance length, and a measured one goes beside them.
 func adapterResult(p *result.Point) (map[string]any, error) {
@@ -34,7 +37,7 @@ func adapterResult(p *result.Point) (map[string]any, error) {
 	}
 	adapted := map[string]any{
 		"engine_mode": "offline", "measurement_boundary": "gen_iteration", "tpot_unit": "decode_step", "moe_routing": routing,
-		"model_id": p.Provenance.Model, "source_config": cmp.Or(s.Config, p.Labels["source_config"], p.Job+".yaml"),
+		"model_id": cmp.Or(p.Labels[labelModel], p.Provenance.Model), "source_config": cmp.Or(s.Config, p.Labels["source_config"], p.Job+".yaml"),
 		"max_concurrency": p.Workload.Concurrency, "mtp": decode.MTP, "gen_tp": decode.TP,
 		"num_ctx_gpu": prefill.Count * prefill.GPUs, "num_gen_gpu": gpus,
 		"decode_steps_target": cmp.Or(s.DecodeSteps, steps.StepsOf(s.TokenBudget, acceptance)),

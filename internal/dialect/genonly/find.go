@@ -122,10 +122,9 @@ func (f *Found) add(path string) bool {
 		r.whole = append(r.whole, path)
 		return true
 	case sliceFile.MatchString(name) && !boundaryFile.MatchString(name):
-		if concurrency = numberIn(baseName(dir), concurrencyFolder, 1); concurrency == 0 {
-			return false
+		if concurrency = numberIn(baseName(dir), concurrencyFolder, 1); concurrency > 0 {
+			dir = filepath.Join(dir, "..")
 		}
-		dir = filepath.Join(dir, "..")
 	case !sanityFile.MatchString(name):
 		return false
 	}
@@ -147,7 +146,10 @@ func (f *Found) runIn(dir string) *run {
 	return f.runs[len(f.runs)-1]
 }
 
-func (r *run) concurrencies() []int { return slices.Sorted(maps.Keys(r.timed)) }
+// concurrencies leaves out a log that lies loose beside the concurrencies' folders.
+func (r *run) concurrencies() []int {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.timed)), func(c int) bool { return c == anyConcurrency && len(r.timed) > 1 })
+}
 
 // isWideEP reports whether a run has the one slice of all workers that the wide-EP scripts cut.
 func (r *run) isWideEP() bool {

@@ -54,6 +54,9 @@ func (o *Options) describeOurs(all []Scored) ([]Scored, error) {
 	}
 	for i := range all {
 		s := &all[i]
+		if o.Model != "" && s.Labels[labelModel] != "" {
+			s.Labels[labelModel] = o.Model
+		}
 		if s.Provenance.Model = cmp.Or(o.Model, s.Provenance.Model); s.rows == nil {
 			continue
 		}

@@ -123,12 +123,11 @@ func listed(numbers []int) string { return strings.Trim(fmt.Sprint(numbers), "[]
 func (o *Options) scoreRun(r *run, c *Case, job string) (all []Scored) {
 	concurrencies := r.concurrencies()
 	switch {
-	case o.Config != nil && (len(r.timed) == 0 || r.timed[anyConcurrency] != nil):
-		concurrencies = c.Concurrencies[:1]
+	case len(r.timed)+len(r.whole) == 0: // it has only prefill workers' logs
+	case len(concurrencies) == 0 || concurrencies[0] == anyConcurrency:
+		concurrencies = append(c.Concurrencies, anyConcurrency)[:1]
 	case o.Config != nil:
 		concurrencies = slices.DeleteFunc(slices.Clone(c.Concurrencies), func(n int) bool { return r.timed[n] == nil })
-	case len(r.timed) == 0 && len(r.whole) > 0:
-		concurrencies = append(c.Concurrencies, anyConcurrency)[:1]
 	}
 	for _, concurrency := range concurrencies {
 		scored, err := o.scoreLoad(r, c, job, concurrency)

@@ -1,14 +1,14 @@
 package genonly
 
 import (
+	"bufio"
 	"cmp"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 
 	"plateau/internal/dialect/pyjson"
@@ -30,23 +30,27 @@ func python(value any) string {
 	return string(pyjson.Append(nil, value))
 }
 
+// rounded scales first, as NumPy does, which decides a tie.
 func rounded(value float64, decimals int) float64 {
-	nearest, _ := strconv.ParseFloat(strconv.FormatFloat(value, 'f', decimals, 64), 64) // it has just been printed
-	return nearest
+	return math.RoundToEven(value*math.Pow10(decimals)) / math.Pow10(decimals)
 }
 
-func writeTable(w io.Writer, header string, rows [][]any) error {
-	table := csv.NewWriter(w)
-	_ = table.Write(strings.Split(header, ",")) // an error stays until the end
-	for _, row := range rows {
-		cells := make([]string, len(row))
-		for i, value := range row {
-			cells[i] = python(value)
-		}
-		_ = table.Write(cells)
+// line needs no quotes: no cell has a comma, or any text of a user's.
+func line(cells ...any) string {
+	texts := make([]string, len(cells))
+	for i, value := range cells {
+		texts[i] = python(value)
 	}
-	table.Flush()
-	return table.Error()
+	return strings.Join(texts, ",") + "\n"
+}
+
+func writeTable[Row any](w io.Writer, header string, rows []Row, text func(Row) string) error {
+	table := bufio.NewWriter(w)
+	_, _ = table.WriteString(header + "\n") // an error stays until the end
+	for _, row := range rows {
+		_, _ = table.WriteString(text(row))
+	}
+	return table.Flush()
 }
 
 // measured leaves out the points without step times.
@@ -95,34 +99,39 @@ func WriteSummary(w io.Writer, all []Scored) error {
 			rows[i] = append(rows[i], s.flaw())
 		}
 	}
+	text := func(row []any) string { return line(row...) }
 	if forCSVScript {
 		slices.SortStableFunc(rows, func(a, b []any) int { return cmp.Compare(b[6].(float64), a[6].(float64)) })
-		return writeTable(w, "config,concurrency,mtp,tp,adp,eplb,tps_per_user,output_tps_per_gen_gpu,output_tput,avg_itertime_ms,num_iters"+more, rows)
+		return writeTable(w, "config,concurrency,mtp,tp,adp,eplb,tps_per_user,output_tps_per_gen_gpu,output_tput,avg_itertime_ms,num_iters"+more, rows, text)
 	}
 	slices.SortStableFunc(rows, func(a, b []any) int {
 		return cmp.Or(cmp.Compare(a[0].(string), b[0].(string)), cmp.Compare(a[1].(int), b[1].(int)))
 	})
-	return writeTable(w, "name,concurrency,throughput_per_user,throughput_per_gpu,output_throughput,elapsed_time_avg,number_iters"+more, rows)
+	return writeTable(w, "name,concurrency,throughput_per_user,throughput_per_gpu,output_throughput,elapsed_time_avg,number_iters"+more, rows, text)
 }
 
 // writeRows lists a worker's kept rows as the wide-EP script does. Its last column is the rank's tokens over the time.
 func (s *Scored) writeRows(w io.Writer, worker int) error {
-	var rows [][]any
+	type row struct {
+		iter int
+		text string
+	}
+	var rows []row
 	err := s.rows.EachKept(worker, func(r *iterlog.Row) {
 		seconds, _ := r.Host.In(iterlog.Seconds) // a kept row has one
 		rate := 0.0
 		if seconds > 1e-12 {
 			rate = float64(r.GenerationTokens) / seconds
 		}
-		rows = append(rows, []any{s.Workload.Concurrency, r.Iter, r.GlobalRank, r.Rank, r.RankFetched, r.Fetched, seconds, r.Timestamp(),
-			r.Scheduled, r.ContextRequests, r.ContextTokens, r.GenerationTokens, rate})
+		rows = append(rows, row{r.Iter, line(s.Workload.Concurrency, r.Iter, r.GlobalRank, r.Rank, r.RankFetched, r.Fetched, seconds, r.Timestamp(),
+			r.Scheduled, r.ContextRequests, r.ContextTokens, r.GenerationTokens, rate)})
 	})
 	if err != nil {
 		return err
 	}
-	slices.SortStableFunc(rows, func(a, b []any) int { return cmp.Compare(a[1].(int), b[1].(int)) })
+	slices.SortStableFunc(rows, func(a, b row) int { return a.iter - b.iter })
 	return writeTable(w, "concurrency,iter,global_rank,rank,current_requests,total_requests,elapsed_time,timestamp,"+
-		"num_scheduled_requests,num_ctx_requests,num_ctx_tokens,num_generation_tokens,throughput_per_user", rows)
+		"num_scheduled_requests,num_ctx_requests,num_ctx_tokens,num_generation_tokens,throughput_per_user", rows, func(r row) string { return r.text })
 }
 
 // WriteTables saves the CSV files of the points' rules, and returns the summaries' paths. They go where
