@@ -4,12 +4,14 @@ package yamlfile
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"regexp"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v4"
 )
@@ -52,6 +54,7 @@ func (r *Report) parse(from origin, data []byte) (roots []*yaml.Node, err error)
 	if len(data) > MaxBytes {
 		return nil, fmt.Errorf("%s: larger than the limit of %d MiB", from.path, MaxBytes>>20)
 	}
+	data = joinSurrogates(data)
 	resolver := resolver{Report: r, origin: r.addOrigin(from)}
 	for documents := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var document yaml.Node
@@ -72,6 +75,28 @@ func (r *Report) parse(from origin, data []byte) (roots []*yaml.Node, err error)
 	}
 }
 
+// escapes finds each escape in JSON, and takes a surrogate pair as one.
+var escapes = regexp.MustCompile(`(?i)\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|\\.`)
+
+// joinSurrogates spells out the characters that JSON escapes as a pair, which YAML does not allow.
+func joinSurrogates(data []byte) []byte {
+	if !json.Valid(bytes.TrimPrefix(data, []byte("\uFEFF"))) {
+		return data
+	}
+	return escapes.ReplaceAllFunc(data, func(escape []byte) []byte {
+		var character string
+		if len(escape) > len(`\n`) && json.Unmarshal(fmt.Appendf(nil, `"%s"`, escape), &character) == nil {
+			return []byte(character)
+		}
+		return escape
+	})
+}
+
+var (
+	markdownFence = regexp.MustCompile("^\uFEFF?```")
+	startsAsJSON  = regexp.MustCompile("^\uFEFF?\\s*[[{]")
+)
+
 // noBreakAsSpace finds what text pasted from a page has in an indent or after a key.
 var noBreakAsSpace = regexp.MustCompile(`^ *(-|[^#:]*:)?\x{a0}`)
 
@@ -88,6 +113,10 @@ func syntaxError(path string, data []byte, err error) error {
 		hint = ": indent with spaces, not tabs"
 	} else if at := slices.IndexFunc(lines[:min(line, len(lines))], noBreakAsSpace.Match); at >= 0 {
 		hint = fmt.Sprintf(": line %d has a no-break space where a plain one is needed", at+1)
+	} else if slices.ContainsFunc(lines[:min(line, len(lines))], markdownFence.Match) {
+		hint = ": take out the lines of ``` that Markdown puts around code"
+	} else if strings.Contains(problem.Message, "<document start>") && startsAsJSON.Match(data) {
+		hint = ": put several JSON values into one list, as `jq -s .` does"
 	} else if began := problem.ContextMark.Line; began > 0 && began != line {
 		hint = fmt.Sprintf(" (%s that starts on line %d)", problem.ContextMsg, began)
 	}
