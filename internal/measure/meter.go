@@ -126,7 +126,7 @@ func (m *Meter) Measure(ctx context.Context, l *plan.Load) (*Outcome, error) {
 			if warm.Records, outcome.Trace = nil, warm; l.UntilStable != nil {
 				warm.Stop = &result.Stop{Ended: result.EndedFailure}
 			}
-			return m.finish(outcome, l, requests.timed), nil //nolint:nilerr // the cause is in the verdict
+			return m.finish(outcome, l, requests.timed), nil // the cause is in the verdict
 		}
 		note("warmup_failed", "a warm-up request failed", firstFailure(warm))
 	}

@@ -37,9 +37,10 @@ type Load struct {
 	// UntilStable is set when the data decide the length of the load. NumPrompts is then a bound, or zero.
 	UntilStable *result.StopTerms `json:"until_stable,omitempty"`
 	// Search is set when the load makes a point for each concurrency or rate that a search tries.
-	// Concurrency is then the most that it may try, and Rounds, if set, gives each step its count.
-	Search *search.Terms `json:"search,omitempty"`
-	Rounds int           `json:"rounds,omitempty"`
+	// Concurrency is then the most that it may try. Rounds, if set, gives each step its count, and WarmupRound its warm-up.
+	Search      *search.Terms `json:"search,omitempty"`
+	Rounds      int           `json:"rounds,omitempty"`
+	WarmupRound bool          `json:"warmup_round,omitempty"`
 }
 
 // Loads expands checked loads into one for each point or search, with distinct names.

@@ -3,10 +3,7 @@ package plan
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"plateau/internal/result"
@@ -22,15 +19,15 @@ const (
 	mostRequests = 10_000_000
 	// A rehearsal searches no higher than this, and an open loop in it has no more requests than these.
 	rehearsedConcurrency, rehearsedRequests = 16, 200
-	// roundOfWarmup stands in a search's Warmup for one round of each step.
-	roundOfWarmup = -1
+	// A file's rows are made ready while the server waits, so a load with no time limit takes only about as many as these.
+	fileRounds, fileTime, fileRequests = 30, 15 * time.Minute, 5000
 )
 
 // loads expands the spec's loads, once the command line and the job have had their say in how they end.
 func (p *planner) loads() []Load {
-	loads := slices.Clone(p.Spec.Loads)
+	loads := slices.Clone(p.Loads)
 	for i := range loads {
-		p.chooseEnd(&loads[i], &p.Spec.Loads[i])
+		p.chooseEnd(&loads[i], &p.Loads[i])
 		p.boundSearch(&loads[i])
 	}
 	points := Loads(loads)
@@ -77,19 +74,13 @@ func (p *planner) boundSearch(l *spec.Load) {
 	}
 	if p.rehearsing {
 		most = min(most, rehearsedConcurrency)
+		l.Search = &search.Terms{Of: l.Search.Of, SLO: l.SLO} // rates of real time would be slow to rehearse
 	}
 	l.Concurrency = []int{most}
 }
 
 func stopTerms(l *spec.Load) *result.StopTerms {
-	terms := &result.StopTerms{Precision: cmp.Or(float64(l.Precision), steady.DefaultPrecision), TimeLimitS: time.Duration(l.TimeLimit).Seconds(), MayOverload: len(l.SLO) > 0}
-	for name := range l.SLO {
-		statistic, latency, _ := strings.Cut(name, "_")
-		if p, err := strconv.ParseFloat(strings.TrimPrefix(statistic, "p"), 64); err == nil && latency != "itl_ms" {
-			terms.MinRequests = max(terms.MinRequests, int(math.Round(100/(100-p)))) // so that one lies beyond it
-		}
-	}
-	return terms
+	return &result.StopTerms{Precision: cmp.Or(float64(l.Precision), steady.DefaultPrecision), TimeLimitS: time.Duration(l.TimeLimit).Seconds(), SLO: l.SLO}
 }
 
 func newSearch(l spec.Load) Load {
@@ -105,9 +96,7 @@ func newSearch(l spec.Load) Load {
 	if !l.UntilStable && l.NumPrompts == 0 {
 		planned.Rounds = cmp.Or(l.Rounds, defaultRounds)
 	}
-	if !l.UntilStable && l.Warmup == nil {
-		planned.Warmup = roundOfWarmup
-	}
+	planned.WarmupRound = !l.UntilStable && l.Warmup == nil
 	if l.Name == "" && len(l.SLO) > 0 {
 		planned.Name += "_slo"
 	} else if l.Name == "" {
@@ -119,7 +108,7 @@ func newSearch(l spec.Load) Load {
 // Step is the load of one step of a search.
 func (l *Load) Step(s search.Step) Load {
 	step := *l
-	step.Search, step.Rounds, step.Rate = nil, 0, s.Rate
+	step.Search, step.Rounds, step.WarmupRound, step.Rate = nil, 0, false, s.Rate
 	warmup := uncappedWarmup
 	if step.Name = fmt.Sprintf("%s_rate%g", l.Name, s.Rate); s.Rate == 0 {
 		step.Name, step.Concurrency, warmup = fmt.Sprintf("%s_con%d", l.Name, s.Concurrency), s.Concurrency, s.Concurrency
@@ -130,7 +119,7 @@ func (l *Load) Step(s search.Step) Load {
 	} else if l.UntilStable == nil && l.Search.Of == search.Rate && s.Rate == 0 {
 		step.NumPrompts = min(l.NumPrompts, defaultRounds)
 	}
-	if l.Warmup == roundOfWarmup {
+	if l.WarmupRound {
 		step.Warmup = warmup
 	}
 	return step
@@ -146,11 +135,13 @@ func (l *Load) Requests() (least, most int) {
 		return 0, l.NumPrompts
 	case l.Search != nil:
 		return l.LeastRounds() * max(int(l.Search.Least), 1), min(l.LeastRounds()*l.Concurrency, mostRequests)
-	case l.Rate > 0:
-		seconds := cmp.Or(l.UntilStable.TimeLimitS, time.Hour.Seconds())
-		return steady.LeastArrivals, int(min(uncappedRequests+1.2*l.Rate*seconds, mostRequests))
-	case l.UntilStable.TimeLimitS > 0:
-		return l.LeastRounds() * l.Concurrency, mostRequests
 	}
-	return l.LeastRounds() * l.Concurrency, min(2*steady.MaxRounds*l.Concurrency, mostRequests)
+	least, likely := l.LeastRounds()*l.Concurrency, float64(fileRounds*l.Concurrency)
+	if l.Rate > 0 {
+		least, likely = steady.LeastArrivals, l.Rate*fileTime.Seconds()
+	}
+	if !l.UsesUpRows() || l.UntilStable.TimeLimitS > 0 {
+		return least, mostRequests
+	}
+	return least, int(min(max(likely, fileRequests), mostRequests))
 }

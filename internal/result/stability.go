@@ -21,6 +21,7 @@ type Stability struct {
 // Why a load that ran until it was stable ended.
 const (
 	EndedStable       = "stable"
+	EndedDecided      = "decided"
 	EndedTimeLimit    = "time_limit"
 	EndedRequestLimit = "request_limit"
 	EndedOverloaded   = "overloaded"
@@ -36,12 +37,10 @@ type StopTerms struct {
 	// TimeLimitS is the user's limit, or zero for the default. DeadlineS, if set, cuts either short.
 	TimeLimitS float64 `json:"time_limit_s,omitempty"`
 	DeadlineS  float64 `json:"deadline_s,omitempty"`
-	// MinRequests must be measured before the load is stable, so that a percentile means something.
-	MinRequests int `json:"min_requests,omitempty"`
 	// Rate is an open loop's, in requests a second.
 	Rate float64 `json:"request_rate,omitempty"`
-	// MayOverload is set for a step of a search, to which an overloaded server is an answer.
-	MayOverload bool `json:"may_overload,omitempty"`
+	// SLO is set for a step of a search for these limits. Being well clear of them, or overloaded, is then an answer.
+	SLO map[string]float64 `json:"slo,omitempty"`
 }
 
 // Stop is where the stop rule ended a load.

@@ -63,11 +63,15 @@ func (s *scorer) stability() *result.Stability {
 		st.Summary = fmt.Sprintf("not stable %s: too few rounds had ended to tell the warm-up from the rest", atLimit)
 	case st.Stable:
 		st.Summary = fmt.Sprintf("stable to ±%.2g%% %s, over %d requests that followed %d of warm-up", 100*st.HalfWidth, when, st.MeasuredRequests, e.From)
+	case ended == result.EndedDecided:
+		st.Summary = fmt.Sprintf("well clear of the limits %s, and known to ±%.2g%% over %d requests", when, 100*st.HalfWidth, st.MeasuredRequests)
 	case e.Overloaded:
 		st.Summary = fmt.Sprintf("not stable %s: the server answers %.3g requests a second of the %.3g that arrive, so its queue keeps growing",
 			when, float64(len(s.good))/e.Seconds, s.Intent.UntilStable.Rate)
 	case e.Drift != nil:
 		st.Summary = fmt.Sprintf("not stable %s: %s keeps drifting, by %+.2g%% over the measured requests", atLimit, e.Drift.Metric, 100*e.Drift.Change)
+	case st.HalfWidth <= st.Precision:
+		st.Summary = fmt.Sprintf("not yet stable %s: %d requests agree to ±%.2g%%, but do not rule out a trend", atLimit, st.MeasuredRequests, 100*st.HalfWidth)
 	default:
 		st.Summary = fmt.Sprintf("not yet stable %s: known to ±%.2g%% over %d requests, where ±%.2g%% was asked for", atLimit, 100*st.HalfWidth, st.MeasuredRequests, 100*st.Precision)
 	}
@@ -77,8 +81,8 @@ func (s *scorer) stability() *result.Stability {
 // judgeStability refuses figures that describe no steady state. Those that are only noisy have their interval.
 func (s *scorer) judgeStability() {
 	switch st, e := s.stability(), s.estimate; {
-	case st.Stable, st.Ended == result.EndedFailure && len(s.verdict.Reasons) > 0:
-	case e != nil && e.FallsBehind() && s.Intent.UntilStable.MayOverload:
+	case st.Stable, st.Ended == result.EndedDecided && e != nil, st.Ended == result.EndedFailure && len(s.verdict.Reasons) > 0:
+	case e != nil && e.FallsBehind() && len(s.Intent.UntilStable.SLO) > 0:
 		s.warn(result.EndedOverloaded, "%s", st.Summary)
 	case e == nil || e.Overloaded || e.Drift != nil || st.Ended == result.EndedFailure:
 		s.refuse(result.NotStable, "%s", st.Summary)

@@ -72,6 +72,7 @@ func (b *bracket) Tell(m result.Metrics, verdict result.Verdict) (p Progress) {
 	p.SLO, p.MeetsSLO = b.SLO, new(missed == "")
 	switch {
 	case b.next == 0 && missed == "":
+		b.Least = b.within(m["request_throughput"] / stride) // below it, requests hardly ever meet
 		b.next = b.within(firstRate * m["request_throughput"])
 		return p
 	case missed == "":

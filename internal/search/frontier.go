@@ -15,7 +15,7 @@ const (
 	// While a step gains nearlyLinear of what it could, the frontier is straight and the next step is longer.
 	nearlyLinear = 0.8
 	// straightEnough is how far a segment may be thought to lie from the true frontier.
-	straightEnough = 0.015
+	straightEnough = 0.01
 	// closeEnough is the ratio of concurrencies that no step is put between.
 	closeEnough = 1.15
 	maxSteps    = 24
@@ -50,7 +50,7 @@ func (f *frontier) Tell(m result.Metrics, verdict result.Verdict) (p Progress) {
 	if f.top == "" {
 		return p
 	}
-	if f.next = cmp.Or(f.knee(), f.sharpestBend()); f.next > 0 && len(f.tried) < maxSteps {
+	if f.next = cmp.Or(f.knee(f.plateau()), f.sharpestBend()); f.next > 0 && len(f.tried) < maxSteps {
 		return p
 	}
 	if p.conclude(f.top); len(f.places) > 0 {
@@ -64,10 +64,13 @@ func (f *frontier) Tell(m result.Metrics, verdict result.Verdict) (p Progress) {
 }
 
 func (f *frontier) climb(verdict result.Verdict) {
-	factor, n := 2, len(f.places)
+	factor, n, highest := 2, len(f.places), slices.Max(f.tried)
 	switch {
 	case !verdict.Valid && !onlyUnstable(verdict):
 		f.top = fmt.Sprintf("the search could not go on from concurrency %d, whose point is invalid", f.next)
+		return
+	case !verdict.Valid && len(f.tried)-n > 1:
+		f.top = fmt.Sprintf("the search gave up at concurrency %d, the second that was not stable", f.next)
 		return
 	case verdict.Valid && n > 1:
 		last, before := f.places[n-1], f.places[n-2]
@@ -76,17 +79,19 @@ func (f *frontier) climb(verdict result.Verdict) {
 			f.top = "throughput has flattened"
 			return
 		}
-		if gain >= nearlyLinear*step {
+		// Where a queue has formed, the knee can show that throughput is flat, and costs less than a higher step.
+		if knee := f.knee(n - 1); knee > 0 && f.next == highest {
+			f.next = knee
+			return
+		}
+		if gain >= nearlyLinear*step && f.next == highest {
 			factor = 4
 		}
-	case !verdict.Valid && len(f.tried)-n > 1:
-		f.top = fmt.Sprintf("the search gave up at concurrency %d, the second that was not stable", f.next)
-		return
 	}
-	if f.next == f.most {
+	if highest == f.most {
 		f.top = fmt.Sprintf("throughput had not flattened by concurrency %d, the most that the search could try", f.most)
 	}
-	f.next = min(factor*f.next, f.most)
+	f.next = min(factor*highest, f.most)
 }
 
 func onlyUnstable(verdict result.Verdict) bool {
@@ -95,23 +100,29 @@ func onlyUnstable(verdict result.Verdict) bool {
 
 // plateau finds the first place whose throughput is as good as any.
 func (f *frontier) plateau() int {
+	if len(f.places) == 0 {
+		return -1
+	}
 	best := slices.MaxFunc(f.places, func(a, b place) int { return cmp.Compare(a.throughput, b.throughput) })
 	return slices.IndexFunc(f.places, func(p place) bool { return p.throughput*(1+flatGain) >= best.throughput })
 }
 
-// knee is the concurrency beyond which requests only queue, or zero if a step lies near it. By
-// Little's law, throughput over the speed for each user is how many are being served.
-func (f *frontier) knee() int {
-	if !f.flattened {
+// knee is the concurrency below place i beyond which requests only queue, or zero if there is none
+// or a step lies near it.
+func (f *frontier) knee(i int) int {
+	if i < 1 {
 		return 0
 	}
-	i := f.plateau()
-	served := math.Round(f.places[i].throughput / f.places[i].perUser)
-	if i == 0 || served < closeEnough*float64(f.places[i-1].concurrency) || served*closeEnough > float64(f.places[i].concurrency) || slices.Contains(f.tried, int(served)) {
+	at, before := f.places[i], f.places[i-1]
+	knee := math.Round(float64(before.concurrency) * at.decoding() / before.decoding())
+	if knee < closeEnough*float64(before.concurrency) || knee*closeEnough > float64(at.concurrency) || slices.Contains(f.tried, int(knee)) {
 		return 0
 	}
-	return int(served)
+	return int(knee)
 }
+
+// decoding is how many requests are getting tokens at a time, by Little's law.
+func (p place) decoding() float64 { return p.throughput / p.perUser }
 
 // sharpestBend is the middle of the segment that is likely to be furthest from the true curve, or zero
 // if all are near enough. A place that lies off the line between its neighbours shows a bend, and the

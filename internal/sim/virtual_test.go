@@ -15,6 +15,9 @@ import (
 // transit is how long a request takes to reach the scheduler, so that it misses the step that follows an answer.
 const transit = 200 * time.Microsecond
 
+// uncapped is more slots than an open loop here can use.
+const uncapped = 1 << 16
+
 // oneGap marks a record as streamed. No figure here needs the gaps themselves.
 var oneGap = []uint32{0}
 
@@ -112,15 +115,17 @@ type trial struct {
 	Config
 	isl, osl    workload.Range
 	concurrency int
+	seed        int
+	random      *rand.Rand
 	// loads counts the loads so far, each of which has noise and lengths of its own.
 	loads int
 }
 
-// newTrial draws from the ranges that docs/stability.md lists.
+// newTrial draws from the ranges that docs/stable.md lists.
 func newTrial(seed int) *trial {
 	random := rand.New(rand.NewPCG(uint64(seed), 1))
 	between := func(low, high float64) float64 { return low * math.Pow(high/low, random.Float64()) }
-	t := &trial{}
+	t := &trial{seed: seed, random: random}
 	t.SetDefaults()
 	t.Seed, t.KVTokens = 1000*seed, MaxSize
 	t.StepMs, t.DecodeTokenMs, t.PrefillTokenMs, t.ContextTokenMs = between(4, 30), between(0.01, 0.2), between(0.005, 0.05), between(1e-6, 3e-5)
@@ -191,9 +196,18 @@ func (t *trial) reference(concurrency, rounds int) (result.Metrics, *result.Trac
 	v, trace := t.fixed(concurrency, rounds+4)
 	from, to := 2*concurrency, (rounds+2)*concurrency
 	first, last := v.tokensAt[from-1], v.tokensAt[to-1]
-	var tpot float64
-	for _, r := range trace.Records[from:to] {
-		tpot += float64(r.LastTokenNs-r.FirstTokenNs) / 1e6 / float64(r.OutputTokens-1) / float64(to-from)
+	return result.Metrics{"output_throughput": float64(last.tokens-first.tokens) / (last.at - first.at).Seconds(), "mean_tpot_ms": meanTPOT(trace.Records[from:to])}, trace
+}
+
+// openReference is the mean TPOT of a long open loop, less its first and last tenth.
+func (t *trial) openReference(rate float64, requests int) result.Metrics {
+	_, trace := t.send(result.Intent{Concurrency: uncapped, Requests: requests}, rate, nil)
+	return result.Metrics{"mean_tpot_ms": meanTPOT(trace.Records[requests/10 : requests-requests/10])}
+}
+
+func meanTPOT(records []result.Record) (ms float64) {
+	for _, r := range records {
+		ms += float64(r.LastTokenNs-r.FirstTokenNs) / 1e6 / float64(r.OutputTokens-1) / float64(len(records))
 	}
-	return result.Metrics{"output_throughput": float64(last.tokens-first.tokens) / (last.at - first.at).Seconds(), "mean_tpot_ms": tpot}, trace
+	return ms
 }

@@ -39,11 +39,11 @@ type Searching struct {
 	Search *search.Terms
 }
 
-// Concurrencies and Rates are lists that may also be the word auto.
-type (
-	Concurrencies []int
-	Rates         []float64
-)
+// Concurrencies is a list that may also be the word auto.
+type Concurrencies []int
+
+// Rates is a list that may also be the word auto.
+type Rates []float64
 
 // SetAuto asks for a search.
 func (c *Concurrencies) SetAuto() { *c = Concurrencies{autoMark} }
@@ -122,11 +122,12 @@ func (l *Load) checkSearch(faults Faults) {
 	case paced:
 		l.Search.Of = search.Rate
 	}
-	if autoConcurrency || len(l.Concurrency) == 0 {
+	switch {
+	case autoConcurrency, len(l.Concurrency) == 0:
 		l.Concurrency = Concurrencies{min(max(cmp.Or(l.MaxConcurrency, DefaultMaxConcurrency), 1), MaxConcurrency)}
-	} else if l.MaxConcurrency != 0 {
+	case l.MaxConcurrency != 0:
 		faults.Fault(&l.MaxConcurrency, "and concurrency both bound the search: keep one")
-	} else {
+	default:
 		l.MaxConcurrency = slices.Max(l.Concurrency)
 	}
 	switch {

@@ -5,19 +5,16 @@ import (
 	"time"
 )
 
-// These were chosen on the simulator's tuning seeds: see docs/stability.md.
-var (
+// These were chosen on the simulator's tuning seeds: see docs/stable.md.
+const (
 	// minRounds are measured before a load can be stable, and fewestRounds before it has an interval.
-	MinRounds, fewestRounds = 4, 2
+	minRounds, fewestRounds = 4, 2
 	// The warm-up grows only if that narrows the interval to this share, since some cut always helps by luck.
-	WorthCutting = 0.6
-	// aim is the share of the precision that an interval must reach. Stopping at the first narrow
-	// interval favours those that are narrow by chance.
-	Aim = 1.0
+	worthCutting = 0.6
 	// horizonRounds is how far a trend is followed to see whether it matters.
-	HorizonRounds = 50.0
+	horizonRounds = 50.0
 	// A trend of suspectT standard errors keeps a load going, and one of certainT is reported as drift.
-	SuspectT, certainT = 3.0, 5.0
+	suspectT, certainT = 4.0, 5.0
 	// A server is overloaded if it falls behind by overloadShare of the time, over overloadRounds or more.
 	overloadShare, overloadRounds = 0.15, 3
 )
@@ -35,8 +32,9 @@ type Estimate struct {
 	// Overloaded is set when requests arrive faster than they are answered.
 	Overloaded bool
 
-	precise bool
-	span    time.Duration
+	// level is set when there are rounds enough, and they show no trend that matters.
+	level  bool
+	rounds []round
 }
 
 // Drift is the change of a figure from the first measured round to the last, as a share of it.
@@ -51,6 +49,10 @@ func (e *Estimate) Widest() (widest float64) {
 		widest = max(widest, half)
 	}
 	return widest
+}
+
+func (e *Estimate) span() time.Duration {
+	return time.Duration(e.rounds[len(e.rounds)-1].endNs - e.rounds[0].startNs)
 }
 
 // figure is a metric as the ratio of two sums.
@@ -73,16 +75,15 @@ var (
 func (s *series) estimate(precision float64) (best *Estimate) {
 	n := len(s.rounds)
 	for cut := 1; n-cut >= fewestRounds; cut += 1 + cut/4 {
-		if best != nil && (cut > n/2 || n-cut < MinRounds) {
+		if best != nil && (cut > n/2 || n-cut < minRounds) {
 			break
 		}
-		if e := s.over(s.rounds[cut:], precision); best == nil || e.Widest() < WorthCutting*best.Widest() || e.precise && !best.precise && e.Widest() < best.Widest() && best.Widest() < precision {
+		if e := s.over(s.rounds[cut:], precision); best == nil || e.Widest() < worthCutting*best.Widest() {
 			best = e
 		}
 	}
 	if best != nil && s.rate > 0 {
 		best.Overloaded = fallsBehind(s.rounds[n/2:])
-		best.precise = best.precise && !best.Overloaded
 	}
 	return best
 }
@@ -91,29 +92,28 @@ func (s *series) over(rounds []round, precision float64) *Estimate {
 	first, last := &rounds[0], &rounds[len(rounds)-1]
 	e := &Estimate{
 		From: first.from, To: last.to, HalfWidths: map[string]float64{},
-		precise: len(rounds) >= MinRounds, span: time.Duration(last.endNs - first.startNs),
+		level: len(rounds) >= minRounds, rounds: rounds,
 	}
 	for i := range rounds {
 		e.Seconds += rounds[i].seconds
 	}
 	watch := func(metric string, b batches, tolerance float64) {
 		change, t := b.trend()
-		matters := math.Abs(change)*max(HorizonRounds/float64(len(rounds)), 1) > 2*tolerance
-		e.precise = e.precise && (!matters || t < SuspectT)
-		if matters && t >= certainT && len(rounds) >= MinRounds && e.Drift == nil {
+		matters := math.Abs(change)*max(horizonRounds/float64(len(rounds)), 1) > 2*tolerance
+		e.level = e.level && (!matters || t < suspectT)
+		if matters && t >= certainT && len(rounds) >= minRounds && e.Drift == nil {
 			e.Drift = &Drift{metric, change}
 		}
 	}
 	for _, f := range bounded {
-		if b, has := batch(rounds, f); has {
+		if b, has := batch(rounds, f.parts); has {
 			e.HalfWidths[f.metric] = b.halfWidth(precision)
 			watch(f.metric, b, precision)
 		}
 	}
-	if b, has := batch(rounds, backlog); has && s.rate > 0 {
+	if b, has := batch(rounds, backlog.parts); has && s.rate > 0 {
 		watch(backlog.metric, b, overloadShare)
 	}
-	e.precise = e.precise && e.Widest() <= Aim*precision
 	return e
 }
 

@@ -16,12 +16,12 @@ import (
 const (
 	// DefaultPrecision is the half-width of an interval, as a share of its figure.
 	DefaultPrecision = 0.01
-	// By default a load ends after MaxRounds, or after maxTime if it has had patientRounds by then.
-	MaxRounds     = 100
-	maxTime       = 10 * time.Minute
-	patientRounds = 12
-	// LeastRounds of requests let a closed loop become stable, and LeastArrivals an open one at a low rate.
-	LeastRounds   = 7
+	// By default a load ends once it has had manyRounds and shortTime, or fewRounds and longTime.
+	manyRounds, shortTime = 100, 30 * time.Second
+	fewRounds, longTime   = 12, 10 * time.Minute
+	// LeastRounds of requests let a closed loop become stable.
+	LeastRounds = 7
+	// LeastArrivals do so for an open loop at a low rate.
 	LeastArrivals = LeastRounds * openRound
 	// minTime is the least that is measured, however short the rounds.
 	minTime = 2 * time.Second
@@ -34,13 +34,17 @@ type Rule struct {
 	intent result.Intent
 	terms  result.StopTerms
 	series
+	limits           limits
+	fewestRequests   int
 	ended, nextCheck int
 	stop             string
 }
 
 // NewRule takes an intent that has UntilStable.
 func NewRule(intent result.Intent) *Rule {
-	return &Rule{intent: intent, terms: *intent.UntilStable, series: newSeries(intent)}
+	r := &Rule{intent: intent, terms: *intent.UntilStable, series: newSeries(intent)}
+	r.limits, r.fewestRequests = readLimits(r.terms.SLO)
+	return r
 }
 
 // Enough takes each record as its request ends, and reports whether the load should stop.
@@ -65,32 +69,40 @@ func (r *Rule) judge(record *result.Record) (ended string) {
 		return result.EndedFailure
 	}
 	r.add(record)
-	limit := r.limit(time.Duration(record.EndNs))
-	if len(r.rounds) < r.nextCheck && limit == "" {
+	bound := r.bound(time.Duration(record.EndNs))
+	if len(r.rounds) < r.nextCheck && bound == "" {
 		return ""
 	}
 	r.nextCheck = len(r.rounds) + 1 + len(r.rounds)/checksPerDoubling
-	switch e := r.estimate(r.terms.Precision); {
-	case e == nil:
+	e := r.estimate(r.terms.Precision)
+	if e == nil {
+		return bound
+	}
+	precise, long, ample := e.Widest() <= r.terms.Precision, e.span() >= minTime, e.To-e.From >= r.fewestRequests
+	switch {
 	case e.Overloaded:
 		return result.EndedOverloaded
-	case e.precise && (limit != "" || e.span >= minTime && e.To-e.From >= r.terms.MinRequests):
+	case !e.level:
+	case precise && (long && ample || bound != ""):
 		return result.EndedStable
+	case long && (r.limits.oneMissed(&r.series, e.rounds) || ample && r.limits.allMet(&r.series, e.rounds)):
+		return result.EndedDecided
 	}
-	return limit
+	return bound
 }
 
-// limit names the limit that the load has reached, if any.
-func (r *Rule) limit(now time.Duration) string {
+// bound names the limit of time or requests that the load has reached, if any.
+func (r *Rule) bound(now time.Duration) string {
 	past := func(seconds float64) bool { return seconds > 0 && now.Seconds() >= seconds }
 	byDefault := r.terms.TimeLimitS == 0
+	spent := len(r.rounds) >= manyRounds && now >= shortTime || len(r.rounds) >= fewRounds && now >= longTime
 	// What ends after the last request has left was not served under full load.
 	lastLeft := r.ended > r.intent.Requests-r.intent.Concurrency
 	if r.intent.OpenLoop {
 		lastLeft = r.ended == r.intent.Requests || past(float64(r.intent.Requests)/r.terms.Rate)
 	}
 	switch {
-	case past(r.terms.TimeLimitS), past(r.terms.DeadlineS), byDefault && (len(r.rounds) >= MaxRounds || now >= maxTime && len(r.rounds) >= patientRounds):
+	case past(r.terms.TimeLimitS), past(r.terms.DeadlineS), byDefault && spent:
 		return result.EndedTimeLimit
 	case lastLeft:
 		return result.EndedRequestLimit

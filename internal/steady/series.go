@@ -16,7 +16,9 @@ const (
 
 // sample is what the statistics need of one request.
 type sample struct {
-	answered                            bool
+	answered bool
+	// fromNs is where latencies count from: in an open loop the due time, so that no queue in the client hides a wait.
+	fromNs                              int64
 	dueNs, firstNs, lastNs, endNs       int64
 	tokens, tpotMs, withTPOT, lifetimeS float64
 }
@@ -56,6 +58,9 @@ func (s *series) add(r *result.Record) {
 	*at = sample{
 		answered: true, dueNs: r.DueNs, firstNs: r.FirstTokenNs, lastNs: r.LastTokenNs, endNs: r.EndNs,
 		tokens: float64(r.OutputTokens), lifetimeS: time.Duration(r.EndNs - r.DueNs).Seconds(),
+	}
+	if at.fromNs = r.SentNs; s.rate > 0 {
+		at.fromNs = r.DueNs
 	}
 	if ms, has := r.TPOTMs(); has {
 		at.tpotMs, at.withTPOT = ms, 1
