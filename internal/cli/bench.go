@@ -6,12 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sys/unix"
 
 	"plateau/internal/dialect/benchserving"
 	"plateau/internal/measure"
@@ -41,7 +38,9 @@ func (a *app) benchCommand() *cobra.Command {
 		Long: `Load a server that is already up. The flags are benchmark_serving's; with --like, so are the
 defaults, the request body, the table and the result file.`,
 		Example: `  plateau bench --base-url http://127.0.0.1:8000 --model demo --max-concurrency 64 \
-      --num-prompts 640 --random-input-len 1024 --random-output-len 128 --ignore-eos`,
+      --num-prompts 640 --random-input-len 1024 --random-output-len 128 --ignore-eos
+  plateau bench --base-url http://127.0.0.1:8000 --max-concurrency 64 --ignore-eos --until-stable
+  plateau bench --base-url http://127.0.0.1:8000 --ignore-eos --slo p99_ttft_ms:500 mean_tpot_ms:20`,
 		Args: cobra.NoArgs,
 	}
 	flags := benchserving.NewFlags(command.Flags())
@@ -52,7 +51,10 @@ defaults, the request body, the table and the result file.`,
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		b, err := flags.Bench()
 		if err == nil {
-			err = errors.Join(store.CheckVacant(own.out), checkWritable(b))
+			err = store.CheckVacant(own.out)
+		}
+		if err == nil && b.SaveResult {
+			err = checkWritablePath(b.ResultPath(time.Now()))
 		}
 		if err != nil {
 			return badInput(err)
@@ -60,29 +62,6 @@ defaults, the request body, the table and the result file.`,
 		return a.bench(command.Context(), b, &own)
 	}
 	return command
-}
-
-// checkWritable finds out before the load, not after, that its result has nowhere to go.
-func checkWritable(b *benchserving.Bench) error {
-	if !b.SaveResult {
-		return nil
-	}
-	path := b.ResultPath(time.Now())
-	for existing := path; ; existing = filepath.Dir(existing) {
-		info, err := os.Stat(existing)
-		switch {
-		case errors.Is(err, os.ErrNotExist):
-			continue
-		case err == nil && existing == path && info.IsDir():
-			err = unix.EISDIR
-		case err == nil:
-			err = unix.Access(existing, unix.W_OK)
-		}
-		if err != nil {
-			return fmt.Errorf("the result cannot be written to %s: %w", path, err)
-		}
-		return nil
-	}
 }
 
 func (a *app) bench(ctx context.Context, b *benchserving.Bench, own *benchFlags) error {
@@ -98,24 +77,29 @@ func (a *app) bench(ctx context.Context, b *benchserving.Bench, own *benchFlags)
 	if err := prepareBench(ctx, meter, b); err != nil {
 		return beforeStart(err)
 	}
-	var run *store.Run
+	kept := &benchRun{}
 	if own.out != "" {
 		var err error
-		if run, err = a.createRun(own.out, benchJob); err != nil {
+		if kept.run, err = a.createRun(own.out, benchJob); err != nil {
 			return err
 		}
+	}
+	if b.Load.Search != nil {
+		return a.benchSearch(ctx, meter, b, kept, own.json)
 	}
 	outcome, err := meter.Measure(ctx, &b.Load)
 	if err != nil {
 		return beforeStart(err)
 	}
 
-	points := []result.Point{outcome.Point}
-	failure := errors.Join(saveResult(b, outcome), savePoint(run, outcome))
+	failure := errors.Join(saveResult(b, outcome), kept.add(outcome), kept.writePage())
 	if own.json {
-		failure = errors.Join(failure, a.printPoints(points, true))
+		failure = errors.Join(failure, a.printPoints(kept.points, true))
 	} else {
 		b.WriteTable(a.stdout, &outcome.Point)
+	}
+	if s := outcome.Point.Stability; s != nil && s.Stable { // any other end is among the findings
+		a.display.Say("%s: %s", outcome.Point.Load, s.Summary)
 	}
 	if report.Findings(a.stderr, &outcome.Point); outcome.Point.Simulated {
 		a.display.Say(report.SimulatedNote)
@@ -123,7 +107,23 @@ func (a *app) bench(ctx context.Context, b *benchserving.Bench, own *benchFlags)
 	if b.SaveTimings && outcome.Timings == nil {
 		a.display.Say("The server has no /perf_metrics to save: start it with return_perf_metrics and perf_metrics_max_requests.")
 	}
-	return cmp.Or(failure, judge(points, 1))
+	return cmp.Or(failure, judge(kept.points, 1))
+}
+
+func (a *app) benchSearch(ctx context.Context, meter *measure.Meter, b *benchserving.Bench, kept *benchRun, asJSON bool) (failure error) {
+	for outcome, err := range meter.Each(ctx, &b.Load) {
+		if failure = beforeStart(err); failure == nil {
+			meter.Display.Say("%s", report.Summary(&outcome.Point))
+			failure = kept.add(outcome)
+		}
+		if failure != nil {
+			break
+		}
+	}
+	if len(kept.points) == 0 {
+		return failure
+	}
+	return cmp.Or(errors.Join(failure, kept.writePage(), a.printPoints(kept.points, asJSON)), judge(kept.points, 1))
 }
 
 // prepareBench waits for the server if asked to, learns the model's name if it must, and readies the prompts.
@@ -169,16 +169,28 @@ func saveResult(b *benchserving.Bench, outcome *measure.Outcome) error {
 	return errors.Join(failures...)
 }
 
-func savePoint(run *store.Run, outcome *measure.Outcome) error {
-	if run == nil {
+// benchRun collects the points, and stores each as it comes if there is a run to store it in.
+type benchRun struct {
+	run     *store.Run
+	attempt *store.Attempt
+	points  []result.Point
+}
+
+func (r *benchRun) add(outcome *measure.Outcome) (err error) {
+	if r.points = append(r.points, outcome.Point); r.run == nil {
 		return nil
 	}
-	attempt, err := run.NewAttempt(benchJob)
-	if err != nil {
-		return err
+	if r.attempt == nil {
+		if r.attempt, err = r.run.NewAttempt(benchJob); err != nil {
+			return err
+		}
 	}
-	if err := errors.Join(attempt.SavePoint(0, &outcome.Point, outcome.Trace, outcome.Files), run.WriteResults([]result.Point{outcome.Point})); err != nil {
-		return err
+	return errors.Join(r.attempt.SavePoint(len(r.points)-1, &outcome.Point, outcome.Trace, outcome.Files), r.run.WriteResults(r.points))
+}
+
+func (r *benchRun) writePage() error {
+	if r.attempt == nil {
+		return nil
 	}
-	return page.WriteRun(run)
+	return page.WriteRun(r.run)
 }

@@ -48,6 +48,7 @@ func (f *Flags) Bench() (*Bench, error) {
 	f.readServer()
 	f.readBody()
 	f.readArrivals()
+	f.readEnding()
 	f.readReporting()
 	return f.finish()
 }

@@ -23,6 +23,7 @@ type Flags struct {
 	// named finds the flag behind a field, for faults.
 	named  map[any]string
 	faults []error
+	ending
 
 	baseURL, host, backend, dataset, tokenizerMode, ratio string
 	port, concurrency, warmups, inputLen, outputLen       int
@@ -34,7 +35,7 @@ type Flags struct {
 }
 
 // listFlags take any number of values, as argparse's nargs do.
-var listFlags = []string{"metadata", "goodput", "header", "lora-modules"}
+var listFlags = []string{"metadata", "goodput", "header", "lora-modules", "slo"}
 
 // bind declares a flag and remembers its field.
 func bind[T any](f *Flags, declare func(*T, string, T, string), field *T, name string, value T, usage string) {
@@ -90,14 +91,17 @@ func NewFlags(set *pflag.FlagSet) *Flags {
 	bind(f, set.StringArrayVar, &f.headers, "header", nil, "KEY=VALUE headers; the bearer token comes from OPENAI_API_KEY")
 	set.BoolVar(&b.Insecure, "insecure", false, "do not check the server's certificate")
 
-	bind(f, set.IntVar, &f.concurrency, "max-concurrency", 0, "most requests in flight (default: no limit)")
-	bind(f, set.Float64Var, &f.rate, "request-rate", f.rate, "requests a second; inf sends each as soon as there is a slot")
+	bind(f, set.IntVar, &f.concurrency, "max-concurrency", 0, "most requests in flight; auto traces the frontier (default: no limit)")
+	bind(f, set.Float64Var, &f.rate, "request-rate", f.rate, "requests a second; inf sends each as soon as there is a slot; auto searches, with --slo")
+	f.allowAuto("max-concurrency", &f.autoConcurrency)
+	f.allowAuto("request-rate", &f.autoRate)
 	bind(f, set.Float64Var, &l.Burstiness, "burstiness", 1, "shape of the gaps: 1 is Poisson, less is burstier, inf is evenly spaced")
 	bind(f, set.StringVar, &l.Ramp, "ramp-up-strategy", "", "linear or exponential rise of the rate")
 	bind(f, set.Float64Var, &f.rampStart, "ramp-up-start-rps", 0, "rate at the first request of a ramp")
 	bind(f, set.Float64Var, &l.FinalRate, "ramp-up-end-rps", 0, "rate at its last")
 	set.Bool("no-self-timed", false, "ignore a trace's own times")
 	bind(f, set.IntVar, &f.warmups, "num-warmups", 0, "unmeasured requests to send first")
+	f.declareEnding()
 
 	set.BoolVar(&l.IgnoreEOS, "ignore-eos", false, "generate exactly the output length")
 	set.BoolVar(&f.nonStreaming, "non-streaming", false, "ask for whole replies")

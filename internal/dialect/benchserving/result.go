@@ -113,6 +113,9 @@ func (b *Bench) WriteResult(w io.Writer, p *result.Point, trace *result.Trace, n
 	o.set("duration", pythonFloat(m["duration"]))
 	if b.Like == InferenceX {
 		began := float64(trace.StartedAt.UnixMicro()) / 1e6
+		if p.Stability != nil {
+			began += m["saturated_start_s"]
+		}
 		o.set("benchmark_start_time_unix", pythonFloat(began))
 		o.set("benchmark_end_time_unix", pythonFloat(began+m["duration"]))
 	}
@@ -129,7 +132,7 @@ func (b *Bench) WriteResult(w io.Writer, p *result.Point, trace *result.Trace, n
 	o.set("output_throughput", pythonFloat(m["output_throughput"]))
 	o.set("total_token_throughput", pythonFloat(m["total_token_throughput"]))
 	b.addOwnKeys(&o, p)
-	b.addArrays(&o, trace)
+	b.addArrays(&o, measured(p, trace.Records))
 	for _, l := range b.chosenBlocks(m) {
 		for _, s := range slices.Concat([]statistic{{key: "mean"}, {key: "median"}, {key: "std"}}, b.percentileStatistics()) {
 			o.set(s.key+"_"+l.name+"_ms", pythonFloat(m[s.key+"_"+l.metric]))
@@ -138,6 +141,9 @@ func (b *Bench) WriteResult(w io.Writer, p *result.Point, trace *result.Trace, n
 	ours := map[string]any{"simulated": p.Simulated, "basis": p.Basis, "verdict": p.Verdict, "provenance": p.Provenance}
 	if b.Like == "" {
 		ours["workload"], ours["metrics"], ours["server"] = p.Workload, m, p.Server
+	}
+	if p.Stability != nil {
+		ours["stability"] = p.Stability
 	}
 	o.set("plateau", ours)
 	return o.write(w)
@@ -216,11 +222,11 @@ func (b *Bench) addOwnKeys(o *object, p *result.Point) {
 }
 
 // addArrays adds a value for each request, with times in seconds.
-func (b *Bench) addArrays(o *object, trace *result.Trace) {
+func (b *Bench) addArrays(o *object, records []result.Record) {
 	add := func(key string, value func(r *result.Record) any) {
-		values := make([]any, len(trace.Records))
+		values := make([]any, len(records))
 		for i := range values {
-			values[i] = value(&trace.Records[i])
+			values[i] = value(&records[i])
 		}
 		o.set(key, values)
 	}

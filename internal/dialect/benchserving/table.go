@@ -103,6 +103,8 @@ func (b *Bench) WriteTable(w io.Writer, p *result.Point) {
 	}
 	if b.Like == "" {
 		t.heading("The Measurement", "-")
+		t.interval("Output throughput, 95% interval:", "output_throughput")
+		t.interval("Mean TPOT, 95% interval:", "mean_tpot_ms")
 		t.ifMeasured("Achieved concurrency:", "achieved_concurrency")
 		t.ifMeasured("Output while saturated (tok/s):", "saturated_output_throughput")
 		t.ifMeasured("Prefix cache hit rate:", "cache_hit_rate")
