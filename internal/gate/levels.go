@@ -45,7 +45,7 @@ type fit struct {
 	noise, freedom float64
 	// measured is the noise before a short series is given the benefit of the doubt.
 	measured float64
-	// residuals are the deviations of the recent runs.
+	// residuals are the deviations of the recent runs, limited so that one broken run makes no correlation.
 	residuals []float64
 	// wildest is the largest of the latest residuals, in deviations of all the others.
 	wildest float64
@@ -201,6 +201,9 @@ func (f *fit) measureNoise(costs []float64, rough float64) {
 		far := max(slices.Max(latest), -slices.Min(latest)) * math.Sqrt(1+1/freedom)
 		rest, _ := temper(math.Sqrt(max(squares-square(min(far, 4*rough)), 0)/max(freedom-1, 1)), freedom-1)
 		f.wildest = far / rest
+	}
+	for i, residual := range f.residuals {
+		f.residuals[i] = min(max(residual, -3*rough), 3*rough)
 	}
 }
 

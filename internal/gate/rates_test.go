@@ -79,6 +79,16 @@ func TestNoiseSeldomFails(t *testing.T) {
 	}
 }
 
+func TestOneBrokenRunNeitherBlindsNorAlarms(t *testing.T) {
+	broken := func(m *machine) [][]float64 { return slices.Concat(m.runs(20, 0), m.runs(1, 0.6), m.runs(9, 0)) }
+	if got := (machine{shape: normal, noise: 0.04, own: 1}).measure(105, 300, 0, broken); got.notPass > 5 {
+		t.Errorf("on noise: %+v", got)
+	}
+	if got := (machine{shape: normal, noise: 0.01}).measure(106, 100, 0.1, broken); got.regression < 99 {
+		t.Errorf("on a drop: %+v", got)
+	}
+}
+
 func TestATenthIsCaught(t *testing.T) {
 	m := machine{shape: normal, noise: 0.02}
 	for name, past := range map[string]func(*machine) [][]float64{"fresh": steadyFor(30), "lasting": sunkFor(100), "drift": driftingFor(100)} {

@@ -4,8 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"gonum.org/v1/gonum/stat"
-
 	"plateau/internal/result"
 )
 
@@ -57,91 +55,13 @@ func (s *sample) costOfLoss(share float64) float64 {
 	return costOf(max(1-float64(s.better)*share, 0.01), s.better)
 }
 
-// judgeSamples judges the metrics of one case, of which the first leads.
-//
-// Many metrics must not mean many false alarms. So only the lead, and those that move with it, are
-// held to its limits. The others must also stand out from the wildest of all their recent runs, which
-// allows for their number, their correlation and their tails at once.
-func judgeSamples(samples []*sample) []Metric {
-	others, apart := company{size: len(samples) - 1}, make([]bool, len(samples))
-	for i, s := range samples {
-		s.fit = fitLevels(s.past, s.era)
-		if apart[i] = i > 0 && !(correlation(s, samples[0]) > 0.95); apart[i] {
-			others.wildest = max(others.wildest, s.wildest)
-		}
-	}
-	metrics := make([]Metric, len(samples))
-	for i, s := range samples {
-		if apart[i] {
-			metrics[i] = s.judge(others)
-		} else {
-			metrics[i] = s.judge(company{size: 1, wary: i == 0 && standsAlone(s, samples[1:])})
-		}
-	}
-	for _, i := range witnesses(samples) {
-		metrics[i].Verdict = Regression
-	}
-	return metrics
-}
-
-// witnesses finds metrics that have never moved together, and now all exceed their thresholds.
-// The more there are, the less each must stand out.
-func witnesses(samples []*sample) []int {
-	for _, need := range []struct {
-		count  int
-		chance float64
-	}{{3, 0.004}, {2, 0.00005}} {
-		var found []int
-		for i, s := range samples {
-			if s.loss() > max(quantile(need.chance, s.freedom)*s.spread(), s.allowed()) &&
-				!slices.ContainsFunc(found, func(j int) bool { return !(math.Abs(correlation(s, samples[j])) < 0.5) }) {
-				found = append(found, i)
-			}
-		}
-		if len(found) >= need.count {
-			return found
-		}
-	}
-	return nil
-}
-
-// correlation is that of the recent runs, or NaN if they are too few or too steady to tell.
-func correlation(a, b *sample) float64 {
-	if len(a.residuals) != len(b.residuals) || len(a.residuals) < 5 || min(a.measured, b.measured) < leastNoise {
-		return math.NaN()
-	}
-	return stat.Correlation(a.residuals, b.residuals, nil)
-}
-
 func (s *sample) loss() float64 { return s.typicalRun() - s.baseline.mean }
 
 func (s *sample) allowed() float64 { return s.costOfLoss(s.threshold) }
 
-// spread is the standard error of the loss.
-func (s *sample) spread() float64 {
-	return s.noise * math.Sqrt(1/float64(len(s.runs))+1/float64(s.baseline.runs()))
-}
-
-// company is the metrics that share one chance of a false alarm.
-type company struct {
-	size int
-	// wildest is the most that any of their recent runs has strayed, in deviations of the rest.
-	wildest float64
-	// wary is set on a lead that can leave much of its work to witnesses.
-	wary bool
-}
-
-// standsAlone reports whether none of many metrics follows the lead.
-func standsAlone(lead *sample, others []*sample) bool {
-	independent := 0
-	for _, s := range others {
-		if c := math.Abs(correlation(lead, s)); c > 0.8 {
-			return false
-		} else if c < 0.5 {
-			independent++
-		}
-	}
-	return independent >= 8
+// spread is the standard error of the loss of some runs.
+func (s *sample) spread(runs int) float64 {
+	return s.noise * math.Sqrt(1/float64(runs)+1/float64(s.baseline.runs()))
 }
 
 // limit is the number of deviations that no metric of a company should reach by chance.
@@ -158,11 +78,10 @@ func (s *sample) limit(c company, normalChance, heavyChance float64) float64 {
 	return max(quantile(normalChance/share, s.freedom), beyond*wildest)
 }
 
-// judge holds one metric against its limits.
-func (s *sample) judge(c company) Metric {
-	loss, allowed, spread := s.loss(), s.allowed(), s.spread()
-	runs := float64(len(s.runs))
-	noisiness := s.noise / math.Sqrt(runs) / allowed
+// alarm is the loss beyond which some runs are a regression.
+func (s *sample) alarm(c company, runs int) float64 {
+	allowed, spread := s.allowed(), s.spread(runs)
+	noisiness := s.noise / math.Sqrt(float64(runs)) / allowed
 	alarm := s.limit(c, alarmChance, otherAlarmChance) * spread * caution(noisiness/0.48)
 	if runs >= 3 { // one run may be an outlier, and three that agree hardly
 		alarm = s.limit(c, repeatedAlarmChance, otherAlarmChance*2) * spread * caution(noisiness/0.55)
@@ -172,6 +91,13 @@ func (s *sample) judge(c company) Metric {
 	if c.wary && runs < 3 {
 		alarm = max(alarm, min(1.4*alarm, 7*spread))
 	}
+	return alarm
+}
+
+// judge holds one metric against its limits.
+func (s *sample) judge(c company) Metric {
+	loss, allowed, spread := s.loss(), s.allowed(), s.spread(len(s.runs))
+	alarm := s.alarm(c, len(s.runs))
 	doubt := max(s.limit(c, doubtChance, otherDoubtChance)*spread, allowed)
 	if len(s.past) == 1 && c.size == 1 {
 		doubt = allowed // nothing suggests that it is noise
@@ -193,8 +119,8 @@ func (s *sample) judge(c company) Metric {
 		m.Verdict = Worse(m.Verdict, s.holdToLatest(loss, spread))
 	}
 	// Repeats are worth their cost where this pass may hide twice the threshold, and four runs would show it.
-	twice, ofFour := s.costOfLoss(2*s.threshold), s.noise*math.Sqrt(0.25+1/float64(s.baseline.runs()))
-	m.Weak = m.Verdict == Pass && c.size == 1 && loss+1.2*margin > twice && quantile(repeatedAlarmChance, s.freedom)*ofFour < twice
+	twice := s.costOfLoss(2 * s.threshold)
+	m.Weak = m.Verdict == Pass && c.size == 1 && loss+1.2*margin > twice && s.alarm(c, 4) < twice
 	return m
 }
 

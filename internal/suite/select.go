@@ -145,7 +145,9 @@ func StaleWaives(waives []Line, all []Test) []string {
 		case w.ID == "":
 		case !listed[w.Name]:
 			hint := ""
-			if len(stale) < mostFaults { // each hint costs a pass over all the ids
+			if twin := uploadTwin(w.ID); listed[function+"["+twin+"]"] {
+				hint = didYouMean(twin, []string{twin})
+			} else if len(stale) < mostFaults { // each hint costs a pass over all the ids
 				hint = didYouMean(w.ID, ids)
 			}
 			stale = append(stale, fmt.Sprintf("%s: stale waive: these lists have no %s%s", w.Where, w.ID, hint))
@@ -154,4 +156,13 @@ func StaleWaives(waives []Line, all []Test) []string {
 		}
 	}
 	return stale
+}
+
+// uploadTwin is an id with _upload added or taken away.
+func uploadTwin(id string) string {
+	prefix, rest, _ := strings.Cut(id, "-")
+	if bare, uploads := strings.CutSuffix(prefix, "_upload"); uploads {
+		return bare + "-" + rest
+	}
+	return prefix + "_upload-" + rest
 }

@@ -57,7 +57,9 @@ func Split(tests []Test, n int) [][]Test {
 	for i := range tests {
 		seconds[i], names[i], order[i] = *cmp.Or(tests[i].Seconds, &usual), itemName(tests[i].Name), i
 	}
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Or(cmp.Compare(seconds[b], seconds[a]), cmp.Compare(names[a], names[b])) })
+	slices.SortStableFunc(order, func(a, b int) int {
+		return cmp.Or(cmp.Compare(seconds[b], seconds[a]), cmp.Compare(names[a], names[b]))
+	})
 
 	loads, groupOf := make([]float64, n), make([]int, len(tests))
 	for _, i := range order {
