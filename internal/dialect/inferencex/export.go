@@ -126,7 +126,7 @@ func (w *rowWriter) findGroups() error {
 func (r *rowReader) absentWorkerFields() (absent []string) {
 	for _, role := range []string{"prefill_", "decode_"} {
 		for _, field := range []string{"num_workers", "tp", "ep", "dp_attention"} {
-			if !r.has(role+field) && (role == "prefill_" || r.text("decode_tp") != "0") {
+			if !r.has(role+field) && (role == "prefill_" || !r.hasNoDecodeGPUs()) {
 				absent = append(absent, role+field)
 			}
 		}

@@ -140,12 +140,20 @@ func (r *rowReader) group(role, prefix string) result.Group {
 	return g
 }
 
+// hasNoDecodeGPUs goes by the count of GPUs where there is one, as upstream does.
+func (r *rowReader) hasNoDecodeGPUs() bool {
+	if r.has("num_decode_gpu") {
+		return r.count("num_decode_gpu") == 0
+	}
+	return r.has("decode_num_workers") && r.count("decode_num_workers") == 0
+}
+
 func (r *rowReader) topology() {
 	d := &result.Deployment{PerfectRouting: r.text("moe_routing") == perfectRouting}
 	switch {
 	case !r.has("prefill_tp"):
 		d.Nodes, d.Groups = 1, []result.Group{r.group(spec.Server, "")}
-	case r.count("decode_tp") == 0 || r.has("num_decode_gpu") && r.count("num_decode_gpu") == 0:
+	case r.count("decode_tp") == 0 || r.hasNoDecodeGPUs():
 		d.Groups = []result.Group{r.group(spec.Server, "prefill_")}
 	default:
 		d.Groups = []result.Group{r.group(spec.Prefill, "prefill_"), r.group(spec.Decode, "decode_")}

@@ -108,6 +108,17 @@ func TestARunWithNoMatrixRowIsNotGuessedAt(t *testing.T) {
 	}
 }
 
+func TestLabelsDescribeAServerOnSeveralNodes(t *testing.T) {
+	p := served()
+	p.Deployment = nil
+	maps.Copy(p.Labels, map[string]string{
+		"prefill_num_workers": "2", "prefill_tp": "16", "prefill_ep": "1", "prefill_dp_attention": "false", "decode_num_workers": "0", "decode_tp": "16",
+	})
+	if row := Rows([]result.Point{p}).Rows[0]; row.Get("decode_tp") != 0 || row.Get("disagg") != false || row.Get("tput_per_gpu") != 300.0 {
+		t.Errorf("got %v", row)
+	}
+}
+
 func TestTheDriverHasASayInTheHardware(t *testing.T) {
 	for _, c := range [][3]string{
 		{"", "NVIDIA GB300", "gb300"}, {"", "NVIDIA Graphics Device", "unknown"}, {"gb200-nv_1", "NVIDIA B200", "gb200-nv_1"},
