@@ -85,7 +85,7 @@ func TestUpstreamsLogsAndResultsGiveUpstreamsRows(t *testing.T) {
 		scored := inProcess(t, "score", filepath.Join(logs, strings.TrimSuffix(config, ".yaml")), "--config", filepath.Join(corpus, "configs", config),
 			"--decode-steps", "256", "--model", want["model"].(string), "--json").exits(0)
 		dir, workers := folder(t, "points.json", scored.stdout), "framework=trt isl=8192"
-		for _, field := range strings.Fields("prefill_num_workers prefill_tp prefill_ep prefill_dp_attention decode_num_workers decode_ep decode_dp_attention") {
+		for field := range strings.FieldsSeq("prefill_num_workers prefill_tp prefill_ep prefill_dp_attention decode_num_workers decode_ep decode_dp_attention") {
 			workers += fmt.Sprintf(" %s=%v", field, want[field])
 		}
 		for path, labels := range map[string]string{"points.json": identity, filepath.Join(logs, "expected-result.json"): identity + workers} {

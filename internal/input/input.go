@@ -133,13 +133,14 @@ func (p *planning) addFile(path string, c *trtconfig.Case) error {
 	}
 	roots, err := p.report.Read(path)
 	for i := 0; i < len(roots) && err == nil; i++ {
-		if rows := inferencex.MatrixRows(roots[i]); rows != nil && c == nil {
+		switch rows := inferencex.MatrixRows(roots[i]); {
+		case rows != nil && c == nil:
 			err = p.addRows(rows, path)
-		} else if inferencex.IsMaster(roots[i]) {
+		case inferencex.IsMaster(roots[i]):
 			err = fmt.Errorf("%[1]s is a master config: choose its rows with `plateau matrix test-config --config-files %[1]s --config-keys KEY`", path)
-		} else if p.sites.folder != "" {
+		case p.sites.folder != "":
 			err = fmt.Errorf("%s: only a matrix row chooses among the sites in %s: name one of them with --site", path, p.sites.folder)
-		} else {
+		default:
 			err = p.addRoot(roots[i], source{path: path, site: p.sites.single, perfSanityCase: c})
 		}
 	}

@@ -1,7 +1,6 @@
 package inferencex
 
 import (
-	"bufio"
 	"cmp"
 	"fmt"
 	"io"
@@ -30,16 +29,23 @@ type job struct {
 
 // Write prints the matrix on one line, as upstream does.
 func (m *Matrix) Write(w io.Writer) error {
-	out, lead := bufio.NewWriterSize(w, 64<<10), ""
-	out.WriteString("[")
+	const chunk = 64 << 10
+	text := append(make([]byte, 0, 2*chunk), '[')
 	var o pyjson.Object
-	for _, j := range m.jobs {
+	for i, j := range m.jobs {
+		if i > 0 {
+			text = append(text, ", "...)
+		}
 		o = j.appendEvaluation(j.appendMembers(o[:0]))
-		out.Write(pyjson.Append(append(out.AvailableBuffer(), lead...), o))
-		lead = ", "
+		if text = pyjson.Append(text, o); len(text) >= chunk {
+			if _, err := w.Write(text); err != nil {
+				return err
+			}
+			text = text[:0]
+		}
 	}
-	out.WriteString("]\n")
-	return out.Flush() // with the first error of any write
+	_, err := w.Write(append(text, "]\n"...))
+	return err
 }
 
 // appendMembers gives each kind of job its keys in upstream's order.

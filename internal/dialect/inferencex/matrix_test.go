@@ -116,6 +116,12 @@ func measurements(m *Matrix) map[string]bool {
 	return all
 }
 
+func breaksFilters(j *job, q *Query) bool {
+	single := !j.entry.Multinode
+	return above(j.highest(), q.MaxConc) || single && (above(j.ep, q.MaxEP) || above(j.row.TP, q.MaxTP)) ||
+		q.SingleNode != q.MultiNode && single != q.SingleNode || j.fixed == nil && len(q.Shapes) > 0
+}
+
 func TestStrictOnlySelects(t *testing.T) {
 	for _, in := range []string{"offline", "main"} {
 		m, err := ReadMaster([]string{filepath.Join("testdata", in, "master.yaml")}, "")
@@ -138,8 +144,7 @@ func TestStrictOnlySelects(t *testing.T) {
 			q.Strict = true
 			strict, _ := m.Matrix(&q)
 			for _, j := range strict.jobs {
-				single := !j.entry.Multinode
-				if above(j.highest(), q.MaxConc) || single && (above(j.ep, q.MaxEP) || above(j.row.TP, q.MaxTP)) || q.SingleNode != q.MultiNode && single != q.SingleNode || j.fixed == nil && len(q.Shapes) > 0 {
+				if breaksFilters(j, &q) {
 					t.Fatalf("the row at %s passed the filters", j.row.where)
 				}
 			}
