@@ -50,7 +50,7 @@ func TestTheGB300RowsBecomeResultRows(t *testing.T) {
 		t.Fatalf("got %d rows", len(results))
 	}
 	shape := decode[resultRow](t, read(t, corpus, "logs/tep/expected-agg.json"))
-	shape["simulated"] = true
+	shape["simulated"], shape["spec_tokens_per_step_observed"] = true, true // upstream's adapter never measures acceptance
 	for _, job := range decode[[]resultRow](t, matrix) {
 		prefill, decoder := job["prefill"].(resultRow), job["decode"].(resultRow)
 		config := filepath.Base(prefill["additional-settings"].([]any)[0].(string))
