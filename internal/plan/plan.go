@@ -13,6 +13,7 @@ import (
 	"plateau/internal/engine/catalog"
 	"plateau/internal/result"
 	"plateau/internal/spec"
+	"plateau/internal/yamlfile"
 )
 
 // Aggregated is the mode of a job whose one server does both prefill and decode.
@@ -71,6 +72,9 @@ type Job struct {
 
 // DefaultTimeLimit is asked of Slurm when the site names none.
 const DefaultTimeLimit = spec.TimeLimit(2 * time.Hour)
+
+// profileStop is the least time that workers under nsys get to exit, since it writes its report first.
+const profileStop = yamlfile.Duration(5 * time.Minute)
 
 // TimeLimit is the length of the job's allocation.
 func (j *Job) TimeLimit() spec.TimeLimit { return cmp.Or(j.Site.Time, DefaultTimeLimit) }
@@ -172,6 +176,11 @@ func (p *planner) job(id string, loads []Load) Job {
 		Client: p.Client, Loads: loads, Files: map[string]string{}, Dir: p.Dir, Labels: p.Labels,
 	}
 	job.Client.ServerCounts = p.engine.OwnTokenizer
+	for _, w := range p.Workers.All() {
+		if w.Nsys != "" && !p.rehearsing {
+			job.Client.Timeouts.Stop = max(job.Client.Timeouts.Stop, profileStop)
+		}
+	}
 	if job.Mode == spec.EndToEnd && p.Workers.Server != nil {
 		job.Mode = Aggregated
 	}
