@@ -118,6 +118,7 @@ func TestScoreReadsLogsAndConfigsAsUsersKeepThem(t *testing.T) {
 		"layout E":   {timedSlice, stepLog('E', 40, 8, 20)},
 		"compressed": {timedSlice + ".gz", packed.String()},
 		"Windows":    {timedSlice, windows(stepLog('C', 40, 8, 20)), "case.yaml", windows(scoredConfig)},
+		"PowerShell": {timedSlice, "\xff\xfe" + strings.Join(strings.Split(stepLog('C', 40, 8, 20), ""), "\x00") + "\x00"},
 		"loose":      {"logs/gen_only.txt", stepLog('C', 40, 8, 20)},
 		"leftovers":  {timedSlice, stepLog('C', 40, 8, 20), "logs/concurrency_256/gen_only_line_0.txt", "171\n", "logs/gen_only.txt", "", "logs/start_logs/3_output_GEN_0.log", ""},
 	} {
@@ -187,6 +188,16 @@ dep_4_eplb0_mtp3,32,134.0,1072.0,4288.0,0.02,40,`)
 	if table := read(t, dir, "inferencex_iterlog.csv"); !strings.HasSuffix(table, "\ntep_4_eplb0_mtp3,8,100.0,200.0,800.0,0.02,40\ntep_8_eplb0_mtp3,8,200.0,200.0,1600.0,0.01,40\n") {
 		t.Error(table)
 	}
+}
+
+func TestScoreNeedsNoConfigForAHarnesssOwnDirectory(t *testing.T) {
+	t.Parallel()
+	dir := folder(t, "concurrency_4096/gen_only_0.txt", logtest.Log('C', logtest.Repeat(30, logtest.Step{Requests: 256, Tokens: 512, DeviceMs: 40})...))
+	if err := os.CopyFS(dir, os.DirFS(filepath.Join(testenv.Corpus(t, "gen-only"), "dry-run/ctx4_gen1_dep16_concurrency4096_mtp1"))); err != nil {
+		t.Fatal(err)
+	}
+	inProcess(t, "score", dir, "--decode-steps", "256", "--format", "inferencex").
+		exits(0, `"num_ctx_gpu": 16`, `"num_gen_gpu": 16`, `"moe_routing": "perfect"`, `"timed_max_tokens": 435`, `"output_throughput": 102400.0`)
 }
 
 func TestScoreAveragesPerfSanitysWorkers(t *testing.T) {

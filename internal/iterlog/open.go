@@ -11,6 +11,7 @@ import (
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"github.com/ulikunitz/xz"
+	"golang.org/x/text/encoding/unicode"
 )
 
 // Endings are those that compression adds to a log's name.
@@ -22,7 +23,7 @@ func Open(path string) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	text, err := decompress(bufio.NewReader(file))
+	text, err := decode(bufio.NewReader(file))
 	if err != nil {
 		file.Close()
 		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
@@ -33,7 +34,7 @@ func Open(path string) (io.ReadCloser, error) {
 	}{text, file}, nil
 }
 
-func decompress(file *bufio.Reader) (io.Reader, error) {
+func decode(file *bufio.Reader) (io.Reader, error) {
 	start, _ := file.Peek(6) // a shorter file is not compressed, and any other error comes again
 	switch {
 	case bytes.HasPrefix(start, []byte("\x1f\x8b")):
@@ -44,6 +45,8 @@ func decompress(file *bufio.Reader) (io.Reader, error) {
 		return bzip2.NewReader(file), nil
 	case bytes.HasPrefix(start, []byte("\xfd7zXZ\x00")):
 		return xz.NewReader(file)
+	case bytes.HasPrefix(start, []byte("\xff\xfe")): // as PowerShell saves a command's output
+		return unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Reader(file), nil
 	}
 	return file, nil
 }

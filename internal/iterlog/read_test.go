@@ -137,7 +137,7 @@ func TestRowsSurviveLinesLongerThanTheBuffer(t *testing.T) {
 func TestCompressedLogsAreToldByContent(t *testing.T) {
 	want := logtest.Repeat(300, usual)
 	for name, compress := range map[string]func(io.Writer) (io.WriteCloser, error){
-		"gzip": func(w io.Writer) (io.WriteCloser, error) { return gzip.NewWriter(w), nil },
+		"gzip": func(w io.Writer) (io.WriteCloser, error) { return gzip.NewWriterLevel(w, gzip.BestSpeed) },
 		"zstd": func(w io.Writer) (io.WriteCloser, error) { return zstd.NewWriter(w) },
 		"xz":   func(w io.Writer) (io.WriteCloser, error) { return xz.NewWriter(w) },
 	} {

@@ -45,7 +45,7 @@ func (p *planner) stepTerms(g *spec.Gating, osl int) *result.StepTerms {
 		terms.Rule = result.RulePerfSanity
 	}
 	if acceptance := steps.PlannedAcceptance(terms); g.DecodeSteps == 0 && osl > 0 && acceptance > 0 {
-		terms.DecodeSteps = steps.StepsOf(osl, acceptance)
+		terms.DecodeSteps = steps.DecodeSteps(osl, acceptance)
 	}
 	if g.WarmupSteps != nil {
 		terms.WarmupSteps = *g.WarmupSteps

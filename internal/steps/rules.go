@@ -95,8 +95,8 @@ func TokenBudget(steps int, acceptance float64) int {
 	return 1 + int(math.RoundToEven(float64(steps-1)*acceptance))
 }
 
-// StepsOf is the number of steps that an output length lasts.
-func StepsOf(budget int, acceptance float64) int {
+// DecodeSteps is the number of steps that an output length lasts.
+func DecodeSteps(budget int, acceptance float64) int {
 	return 1 + int(math.Round(float64(budget-1)/acceptance))
 }
 

@@ -186,6 +186,18 @@ func TestAPaddedPartialBatchNeverCountsAsAFullOne(t *testing.T) {
 	}
 }
 
+func TestALongerSecondWaveIsNotWhatPerfSanitysRuleScores(t *testing.T) {
+	steps := append(logtest.Repeat(50, full), logtest.Repeat(60, logtest.Step{Iter: 51, Requests: 1, Tokens: 2, DeviceMs: 3})...)
+	terms := termsFor(result.RulePerfSanity)
+	if p, _ := scoreSteps(terms, steps); p.Metrics[MeanStepTime] != 3 || codes(p.Verdict.Reasons) != codeNeverFilled {
+		t.Errorf("in upstream's run: %v, %+v", p.Metrics, p.Verdict)
+	}
+	terms.Protocol = result.OneCohort
+	if p, _ := scoreSteps(terms, steps); p.Metrics[MeanStepTime] != 10 || !p.Verdict.Valid {
+		t.Errorf("in ours: %v, %+v", p.Metrics, p.Verdict)
+	}
+}
+
 func TestWarmupCountsFromTheFirstFullStep(t *testing.T) {
 	terms, opened := termsFor(result.RuleInferenceX), full
 	terms.WarmupSteps, opened.Iter = 10, 301
@@ -263,7 +275,7 @@ func TestTheTokenBudgetRoundsHalfToEvenAndGivesItsStepsBack(t *testing.T) {
 	}
 	testenv.Property(t, func(t *rapid.T) {
 		steps, acceptance := rapid.IntRange(1, 1e5).Draw(t, "steps"), rapid.Float64Range(1, 9).Draw(t, "acceptance")
-		if got := StepsOf(TokenBudget(steps, acceptance), acceptance); got != steps {
+		if got := DecodeSteps(TokenBudget(steps, acceptance), acceptance); got != steps {
 			t.Fatal(got)
 		}
 	})

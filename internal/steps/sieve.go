@@ -81,11 +81,14 @@ func (s *sample) dropEnds() {
 	}
 }
 
-// keepCommonest keeps the most frequent number of tokens, and of two as frequent the larger.
+// keepCommonest keeps the most frequent number of tokens, and of two as frequent the larger. In a load of
+// plateau's only full batches vote: requests beyond a worker's capacity make a second, smaller wave as long as the first.
 func (s *sample) keepCommonest() {
 	rows := map[int32]int{}
-	for i := range s.rows.kept {
-		rows[s.batches[i].tokens]++
+	for i, r := range s.rows.kept {
+		if s.terms.Protocol == "" || r.misfit == kept {
+			rows[s.batches[i].tokens]++
+		}
 	}
 	commonest := int32(-1)
 	for tokens, n := range rows {

@@ -40,7 +40,7 @@ func adapterResult(p *result.Point) (map[string]any, error) {
 		"model_id": cmp.Or(p.Labels[labelModel], p.Provenance.Model), "source_config": cmp.Or(s.Config, p.Labels["source_config"], p.Job+".yaml"),
 		"max_concurrency": p.Workload.Concurrency, "mtp": decode.MTP, "gen_tp": decode.TP,
 		"num_ctx_gpu": prefill.Count * prefill.GPUs, "num_gen_gpu": gpus,
-		"decode_steps_target": cmp.Or(s.DecodeSteps, steps.StepsOf(s.TokenBudget, acceptance)),
+		"decode_steps_target": cmp.Or(s.DecodeSteps, steps.DecodeSteps(s.TokenBudget, acceptance)),
 		"timed_max_tokens":    s.TokenBudget, "assumed_tokens_per_step": acceptance,
 		"raw_exact_batch_iteration_count": s.FullBatch, "retained_iteration_count": s.Kept,
 		"output_throughput": throughput, "total_token_throughput": throughput,

@@ -158,7 +158,11 @@ func caseOfRun(dir string) (*Case, error) {
 			c.File, c.Unpadded = path, trtllm.Unpadded(o)
 		}
 	}
-	variables, _ := os.ReadFile(filepath.Join(dir, "env_vars.json")) // only the harness writes one
+	if root, err := new(yamlfile.Report).ReadOne(filepath.Join(dir, "server_config_base.yaml")); err == nil { // only the harness writes one
+		o := engine.Options{File: report.Open(root), Root: root}
+		c.Prefill.Count, c.Decode.Count = o.Count(0, "context_servers.num_instances"), o.Count(0, "generation_servers.num_instances")
+	}
+	variables, _ := os.ReadFile(filepath.Join(dir, "env_vars.json")) // likewise
 	c.PerfectRouting = slices.ContainsFunc([]string{"worker_env_var.", "gen_worker_env_var."}, func(group string) bool {
 		return gjson.GetBytes(variables, group+trtllm.PerfectRoutingVariable).String() == "1"
 	})

@@ -45,6 +45,8 @@ func Find(path string) (*Found, error) {
 	switch info, err := os.Stat(path); {
 	case err == nil && info.IsDir():
 		return f, f.walk(path, 0)
+	case err == nil && filepath.Base(path) == "results.json" && isOurs(filepath.Dir(path)):
+		return Find(filepath.Dir(path))
 	case err == nil:
 		if f.root = filepath.Dir(path); !f.add(path) {
 			r := f.runIn(f.root)

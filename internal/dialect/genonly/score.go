@@ -174,6 +174,9 @@ func (o *Options) scoreLoad(r *run, c *Case, job string, concurrency int) (Score
 	if scored.rows = steps.Score(&scored.Point, terms, iterlog.Open); o.Config != nil {
 		scored.Steps.Config = filepath.Base(c.File)
 	}
+	if s := scored.Steps; s.Source == result.SourceTimedSlice && !sliceFile.MatchString(plainName(s.File)) {
+		s.Cohort = result.CohortUnknown // no script has cut this log
+	}
 	return scored, nil
 }
 
@@ -208,7 +211,7 @@ func (o *Options) termsOf(r *run, c *Case, concurrency int, p *result.Point) (*r
 	case o.DecodeSteps > 0 && acceptance > 0:
 		terms.DecodeSteps, terms.TokenBudget = o.DecodeSteps, steps.TokenBudget(o.DecodeSteps, acceptance)
 	case c.OSL > 0 && acceptance > 0:
-		terms.DecodeSteps, terms.TokenBudget = steps.StepsOf(c.OSL, acceptance), c.OSL
+		terms.DecodeSteps, terms.TokenBudget = steps.DecodeSteps(c.OSL, acceptance), c.OSL
 	default:
 		terms.DecodeSteps, terms.TokenBudget = o.DecodeSteps, c.OSL
 	}

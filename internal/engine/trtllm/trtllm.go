@@ -26,7 +26,7 @@ const (
 	mpiTransferVariable = "TRTLLM_USE_MPI_KVCACHE"
 )
 
-// PerfectRoutingVariable, set to 1, deals tokens to experts evenly, whatever the model would choose.
+// PerfectRoutingVariable is 1 to deal tokens to experts evenly, whatever the model would choose.
 const PerfectRoutingVariable = "ENABLE_PERFECT_ROUTER"
 
 // The options that planning reads.
