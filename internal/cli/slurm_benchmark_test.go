@@ -58,5 +58,5 @@ func BenchmarkSlurmCrash(b *testing.B) {
 }
 
 func lastToken(p result.Point) time.Time {
-	return p.Provenance.StartedAt.Add(time.Duration(p.Metrics["duration_s"] * float64(time.Second)))
+	return p.Provenance.StartedAt.Add(time.Duration(p.Metrics["duration"] * float64(time.Second)))
 }

@@ -6,7 +6,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"plateau/internal/result"
 )
@@ -33,15 +36,17 @@ func (r *Run) Points() ([]Stored, error) {
 			order.Jobs = append(order.Jobs, OrderedJob{ID: id})
 		}
 	}
-	var points []Stored
-	for _, job := range order.Jobs {
-		more, err := r.PointsOf(job)
-		if err != nil {
-			return nil, err
-		}
-		points = append(points, more...)
+	each := make([][]Stored, len(order.Jobs))
+	var readers errgroup.Group
+	readers.SetLimit(4 * runtime.GOMAXPROCS(0)) // a shared file system makes each wait
+	for i, job := range order.Jobs {
+		readers.Go(func() (err error) {
+			each[i], err = r.PointsOf(job)
+			return err
+		})
 	}
-	return points, nil
+	err = readers.Wait()
+	return slices.Concat(each...), err
 }
 
 // PointsOf reads a job's points. All those of one planned load come from the last attempt that has

@@ -94,7 +94,7 @@ func (d *deployment) awaitReady(ctx context.Context) error {
 }
 
 // measure stores the points of a planned load. After a fatal failure the job cannot go on.
-func (d *deployment) measure(ctx context.Context, l *plan.Load) (failure error, fatal bool) { //nolint:revive,staticcheck // the flag qualifies the error
+func (d *deployment) measure(ctx context.Context, l *plan.Load) (failure error, fatal bool) { //nolint:revive // the flag qualifies the error
 	for outcome, err := range d.meter.Each(ctx, l) {
 		if err != nil {
 			if ctx.Err() == nil && (measure.IsInputError(err) || d.Job.Gate == 0 && d.meter.Probe(ctx, l) == nil) {

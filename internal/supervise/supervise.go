@@ -95,7 +95,7 @@ func (s *Supervisor) Run(ctx context.Context, attempt *store.Attempt) error {
 	end := store.Event{Points: d.saved}
 	end.Stopped, _ = errors.AsType[*result.Finding](context.Cause(ctx))
 	if why := d.eviction(); strings.Contains(why, "failure") {
-		failures = append(failures, errors.New("Slurm ended the job "+why)) //nolint:staticcheck // a name
+		failures = append(failures, errors.New("Slurm ended the job "+why))
 	} else if why != "" {
 		end.Stopped = &result.Finding{Code: result.EndInterrupted, Message: "Slurm ended the job " + why}
 	}

@@ -119,10 +119,7 @@ func (b *Batch) Start(ctx context.Context, run *store.Run) error {
 		return err
 	}
 	for _, job := range b.jobs {
-		if ctx.Err() != nil {
-			break
-		}
-		if err := b.submit(ctx, run, job); err != nil {
+		if err := b.submit(ctx, run, job); err != nil && ctx.Err() == nil {
 			return fmt.Errorf("%s: %w", job.ID, err)
 		}
 	}

@@ -1,6 +1,7 @@
 package slurm
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -24,7 +25,7 @@ var jobID = regexp.MustCompile(`(?m)^(?:Submitted batch job )?(\d+)(;\S+)?\s*$`)
 // submit makes a new attempt at a job. If sbatch refuses it, that is the attempt's failure and no error.
 func (b *Batch) submit(ctx context.Context, run *store.Run, job *plan.Job) error {
 	cluster, user, err := b.identity(ctx)
-	if err != nil {
+	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return err
 	}
 	_, secrets, err := b.Secrets.Seal(job)
