@@ -17,7 +17,9 @@ const sketchFile = "sketch.json"
 
 // SaveSketch stores the sketch of a trace in a point's folder.
 func SaveSketch(dir string, trace *result.Trace) error {
-	return Write(filepath.Join(dir, sketchFile), func(w io.Writer) error { return json.NewEncoder(w).Encode(score.Sketch(trace)) })
+	sketch := score.Sketch(trace)
+	sketch.Coarsen(len(sketch.InFlight))
+	return Write(filepath.Join(dir, sketchFile), func(w io.Writer) error { return json.NewEncoder(w).Encode(sketch) })
 }
 
 // Sketch reads a point's sketch, or else makes it again from the records. It is nil if there are neither.

@@ -47,7 +47,7 @@ func (r *Report) compare(points []result.Point) *comparison {
 	for _, pair := range c.Cases {
 		for i := range pair.Metrics {
 			d := &pair.Metrics[i]
-			d.A, d.B, d.Change = rounded(d.A, figureDigits), rounded(d.B, figureDigits), rounded(d.Change, curveDigits)
+			d.A, d.B, d.Change = result.Rounded(d.A, figureDigits), result.Rounded(d.B, figureDigits), result.Rounded(d.Change, curveDigits)
 		}
 	}
 	return c

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"math"
 	"slices"
 
 	"github.com/klauspost/compress/gzip"
@@ -66,9 +65,8 @@ type row struct {
 	Invalid     bool             `json:"invalid,omitempty"`
 	Reasons     []result.Finding `json:"reasons,omitempty"`
 	Warnings    int              `json:"warnings,omitempty"`
-	// Figures are null where they were not measured.
-	Figures []*float64 `json:"figures"`
-	// Marked is set as in the terminal's table. OnSeries and OnJob have a bit for each pair of axes on which
+	Figures     []*float64       `json:"figures"`
+	// Marked is set on its series' frontier, on the usual axes. OnSeries and OnJob have a bit for each pair of axes on which
 	// the point is on that frontier: the place of x times the number of y axes, plus the place of y.
 	Marked   bool      `json:"marked,omitempty"`
 	OnSeries int       `json:"on_series,omitempty"`
@@ -133,17 +131,23 @@ func rowOf(p *result.Point, metrics []string) row {
 	r := row{
 		Job: p.Job, Load: p.Load, Kind: p.Kind, Topology: report.Topology(p.Deployment), Concurrency: p.Workload.Concurrency, Rate: p.Workload.Rate,
 		Simulated: p.Simulated, Assumed: p.Steps != nil && p.Steps.Acceptance.Assumed, Exchange: exchangeOf(p),
-		Invalid: !p.Verdict.Valid, Reasons: p.Verdict.Reasons, Warnings: len(p.Verdict.Warnings), Figures: make([]*float64, len(metrics)),
+		Invalid: !p.Verdict.Valid, Reasons: p.Verdict.Reasons, Warnings: len(p.Verdict.Warnings), Figures: figuresOf(p.Metrics, metrics, figureDigits),
 	}
 	if p.Deployment != nil {
 		r.GPUs = p.Deployment.GPUs
 	}
-	for i, name := range metrics {
-		if value, measured := p.Metrics[name]; measured {
-			r.Figures[i] = new(rounded(value, figureDigits))
+	return r
+}
+
+// figuresOf has nil for a metric that was not measured.
+func figuresOf(metrics result.Metrics, names []string, digits int) []*float64 {
+	figures := make([]*float64, len(names))
+	for i, name := range names {
+		if value, measured := metrics[name]; measured {
+			figures[i] = new(result.Rounded(value, digits))
 		}
 	}
-	return r
+	return figures
 }
 
 func markFrontiers(points []result.Point, members []int, mark func(point, bit int)) {
@@ -158,17 +162,10 @@ func markFrontiers(points []result.Point, members []int, mark func(point, bit in
 	}
 }
 
-// The significant digits that a page keeps of a metric, and of a curve's values.
+// The significant digits that a page keeps: of a row's figures, which limits are tested on, of the other
+// metrics, and of values that are only drawn.
 const (
 	figureDigits = 6
+	metricDigits = 5
 	curveDigits  = 4
 )
-
-// rounded keeps a whole number's digits, and of a fraction only those that are significant.
-func rounded(value float64, digits int) float64 {
-	if value == math.Trunc(value) {
-		return value
-	}
-	scale := math.Pow10(min(max(digits-1-int(math.Floor(math.Log10(math.Abs(value)))), 0), 12))
-	return math.Round(value*scale) / scale
-}

@@ -49,6 +49,6 @@ func (e *exchange) addKernels(phase string, kernels []result.Kernel) {
 		for _, rank := range k.PerRank {
 			slowest = max(slowest, rank.Mean)
 		}
-		e.Kernels = append(e.Kernels, kernel{phase + ": " + k.Name, rounded(slowest, curveDigits)})
+		e.Kernels = append(e.Kernels, kernel{phase + ": " + k.Name, result.Rounded(slowest, curveDigits)})
 	}
 }

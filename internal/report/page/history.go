@@ -77,7 +77,7 @@ func (t *trend) addPast(past *gate.Trend, shown map[string]bool, most int) {
 		m := &t.Metrics[i]
 		m.Values = m.Values[t.Earlier:]
 		for run, value := range m.Values {
-			m.Values[run] = rounded(value, curveDigits)
+			m.Values[run] = result.Rounded(value, curveDigits)
 		}
 		m.Levels = slices.DeleteFunc(m.Levels, func(l gate.Level) bool { return l.Last < t.Earlier })
 	}

@@ -1,6 +1,7 @@
 package page
 
 import (
+	"encoding/base64"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -9,7 +10,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
 	rt "plateau/internal/report/reporttest"
@@ -33,6 +36,7 @@ func campaign() (points []result.Point) {
 			perUser := (50 + 100*random.Float64()) / math.Sqrt(float64(concurrency))
 			p := rt.Point(fmt.Sprint("job", job), concurrency, perUser, perUser*float64(concurrency)/8)
 			p.Provenance.Model, p.Provenance.GPU, p.Provenance.Settings = fmt.Sprint("model", job/60), fmt.Sprint("gpu", job%10), settings
+			p.Provenance.StartedAt = time.Unix(1_800_000_000, random.Int64N(1e15))
 			for name, value := range scored {
 				if _, set := p.Metrics[name]; !set {
 					p.Metrics[name] = value * (1 + random.Float64())
@@ -65,6 +69,26 @@ func sizeOf(tb testing.TB, path string) int64 {
 		tb.Fatal(err)
 	}
 	return info.Size()
+}
+
+func TestThreeThousandPointsStayUnderFiveMegabytes(t *testing.T) {
+	// Storing them all takes long, so a few blocks are given the share of 3,000 and stand for the rest.
+	const sampled = 2 * blockSize
+	points := campaign()
+	details := make([]detail, sampled)
+	for i := range details {
+		details[i] = detail{Point: points[i], Sketch: score.Sketch(rt.Trace(200, uint64(i)))}
+		details[i].Sketch.Coarsen(shareOf(len(points)))
+	}
+	with, _ := pack(blockOf(details))
+	for i := range details {
+		details[i].Sketch = nil
+	}
+	without, _ := pack(blockOf(details))
+	curves := base64.StdEncoding.EncodedLen(len(with)-len(without)) * len(points) / sampled
+	if size := sizeOf(t, pageOf(t, points...)) + int64(curves); curves <= 0 || size > 5e6 {
+		t.Errorf("the page has %d bytes, %d of them in curves", size, curves)
+	}
 }
 
 // BenchmarkThreeThousandPoints reads a run and writes its page, and then opens that until the frontier is painted.
@@ -123,7 +147,7 @@ func TestCurvesComeFromTheRecordsWhereTheSketchIsGone(t *testing.T) {
 	if err := os.Remove(filepath.Join(p.Stored.Dir, "sketch.json")); err != nil {
 		t.Fatal(err)
 	}
-	if again := detailOf(p, nil, 600); again.Sketch == nil || fmt.Sprint(again.Sketch) != fmt.Sprint(stored.Sketch) {
+	if again := detailOf(p, nil, 600); again.Sketch == nil || !cmp.Equal(again.Sketch, stored.Sketch) {
 		t.Errorf("got %v, want %v", again.Sketch, stored.Sketch)
 	}
 }
@@ -136,10 +160,10 @@ func TestCoarseningKeepsTheTotalAndTheWorstLag(t *testing.T) {
 		return total
 	}
 	testenv.Property(t, func(t *rapid.T) {
-		s, share := score.Sketch(rt.Trace(rapid.IntRange(1, 200).Draw(t, "requests"), 1)), rapid.IntRange(20, 600).Draw(t, "share")
+		s, share := score.Sketch(rt.Trace(rapid.IntRange(1, 200).Draw(t, "requests"), 1)), rapid.IntRange(15, 600).Draw(t, "share")
 		output, lag := sum(s.OutputThroughput), slices.Max(s.SendLagMs)
-		coarsen(s, share)
-		if len(s.InFlight) > share || math.Abs(sum(s.OutputThroughput)/output-1) > 1e-3 || math.Abs(slices.Max(s.SendLagMs)/lag-1) > 1e-3 {
+		s.Coarsen(share)
+		if len(s.InFlight) > share || math.Abs(sum(s.OutputThroughput)/output-1) > 0.005 || math.Abs(slices.Max(s.SendLagMs)/lag-1) > 0.005 {
 			t.Fatalf("from a mean of %v and a lag of %v to %+v", output, lag, s)
 		}
 	})

@@ -11,33 +11,7 @@ import (
 )
 
 // shareOf is how many values a curve may have, so that a page of many points stays small.
-func shareOf(points int) int { return min(max(60_000/points, 20), 600) }
-
-// coarsen merges a sketch's bins, evenly, until they number at most the share.
-func coarsen(s *result.Sketch, share int) {
-	mean := func(values []float64) (sum float64) {
-		for _, v := range values {
-			sum += v / float64(len(values))
-		}
-		return sum
-	}
-	width := 1
-	for bins := len(s.InFlight); bins > share*width || bins%width != 0; {
-		width++
-	}
-	merged := func(values []float64, width int, merge func([]float64) float64) []float64 {
-		few := values[:0]
-		for bins := range slices.Chunk(values, width) {
-			few = append(few, rounded(merge(bins), curveDigits))
-		}
-		return few
-	}
-	s.OutputThroughput, s.InFlight = merged(s.OutputThroughput, width, mean), merged(s.InFlight, width, mean)
-	s.SendLagMs, s.ReadLagMs = merged(s.SendLagMs, width, slices.Max), merged(s.ReadLagMs, width, slices.Max)
-	for name, values := range s.Percentiles {
-		s.Percentiles[name] = merged(values, 1, mean)
-	}
-}
+func shareOf(points int) int { return min(max(45_000/points, 15), 600) }
 
 // stepRows are the rows of the decode workers' logs that met one fate.
 type stepRows struct {
@@ -64,7 +38,7 @@ func thinSteps(steps []result.Step, share int) (all []stepRows) {
 		rows := stepRows{Dropped: alike[0].Dropped, Count: len(alike)}
 		for stretch := range slices.Chunk(alike, (len(alike)+share-1)/share) {
 			for _, s := range slices.Compact([]result.Step{slices.MinFunc(stretch, byTime), slices.MaxFunc(stretch, byTime)}) {
-				rows.Shown = append(rows.Shown, [2]float64{float64(s.Iter), rounded(s.Ms, curveDigits)})
+				rows.Shown = append(rows.Shown, [2]float64{float64(s.Iter), result.Rounded(s.Ms, curveDigits)})
 			}
 		}
 		all = append(all, rows)

@@ -112,4 +112,10 @@ export function unpack(packed) {
 }
 
 /** @param {Point} point @returns {Promise<Detail>} */
-export const detailOf = async ({ index }) => (await unpack(data.details[Math.floor(index / data.block_size)]))[index % data.block_size];
+export async function detailOf({ index }) {
+  /** @type {{metrics: string[] | null, points: (Omit<Detail, "metrics"> & {metrics: (number | null)[]})[]}} */
+  const block = await unpack(data.details[Math.floor(index / data.block_size)]);
+  const detail = block.points[index % data.block_size];
+  const measured = detail.metrics.flatMap((value, i) => (value === null ? [] : [[block.metrics?.[i], value]]));
+  return { ...detail, metrics: Object.fromEntries(measured) };
+}
