@@ -217,7 +217,7 @@ func TestThePictureJoinsOnlyTheFrontier(t *testing.T) {
 	if len(p.Lines) != 2 || p.Lines[0].Points != "279.0,106.0 736.5,406.0 " || len(p.Titles) != 4 || !strings.HasPrefix(p.Titles[0], rt.Markup) {
 		t.Errorf("%+v", p)
 	}
-	for _, phrase := range []string{"1000 ÷ mean TPOT", "simulated", "Left out as invalid or for lack of these figures: 1 point"} {
+	for _, phrase := range []string{"1000 ÷ mean TPOT", "c at 4", "simulated", "Left out as invalid or for lack of these figures: 1 point"} {
 		if !strings.Contains(strings.Join(p.Texts, "\n"), phrase) {
 			t.Errorf("the picture lacks %q: %q", phrase, p.Texts)
 		}

@@ -3,11 +3,13 @@ package export
 import (
 	"encoding/xml"
 	"fmt"
+	"image"
 	"io"
 	"math"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"plateau/internal/report"
 	"plateau/internal/report/frontier"
@@ -22,6 +24,9 @@ const (
 	plotTop, plotBottom   = 56, 456
 	legendTop, legendLine = plotBottom + 84, 20
 )
+
+// With more series than this, names would cover the lines.
+const mostLabelledSeries = 3
 
 var palette = []string{"#2563eb", "#e8710a", "#0d9467", "#c9308c", "#7c4dde", "#0a9bb8", "#a88400", "#d4382f", "#5f8f12", "#68758c"}
 
@@ -56,6 +61,8 @@ type panel struct {
 	series  []frontier.Series
 	leftOut int
 	x, y    scale
+	// labels are the boxes that points' names have taken.
+	labels []image.Rectangle
 }
 
 // scale runs from zero to a round number of steps.
@@ -164,14 +171,31 @@ func (p *panel) drawSeries(w io.Writer, s frontier.Series, color, dashes string)
 	}
 	fmt.Fprintln(w, `"/>`)
 	for _, i := range s.Members {
-		look := `r="3.5" opacity="0.4"`
+		x, y := at(i)
+		point, look := &p.points[i], `r="3.5" opacity="0.4"`
 		if slices.Contains(front, i) {
 			look = `r="5" stroke="#fff"`
+			if len(p.series) <= mostLabelledSeries {
+				p.name(w, point, x, y)
+			}
 		}
-		x, y := at(i)
-		point := &p.points[i]
 		hover := strings.Join(append([]string{point.Job, point.Load}, report.Topology(point.Deployment)...), "\n")
 		fmt.Fprintf(w, "<circle cx=\"%.1f\" cy=\"%.1f\" %s fill=\"%s\"><title>%s</title></circle>\n", x, y, look, color, xmlText(hover))
+	}
+}
+
+// name says which deployment a point is, where there is room, since a picture may be seen without a pointer.
+func (p *panel) name(w io.Writer, point *result.Point, x, y float64) {
+	const letter, height = 6, 12 // pixels, roughly
+	text := point.Job
+	if n := point.Workload.Concurrency; n > 0 {
+		text += fmt.Sprintf(" at %d", n)
+	}
+	width := letter * utf8.RuneCountInString(text)
+	box := image.Rect(0, -height, width, 0).Add(image.Pt(min(int(x)+7, svgWidth-width), int(y)-7))
+	if box.Min.X > plotLeft && !slices.ContainsFunc(p.labels, box.Overlaps) {
+		p.labels = append(p.labels, box)
+		label(w, float64(box.Min.X), float64(box.Max.Y), `font-size="11"`, text)
 	}
 }
 

@@ -5,7 +5,7 @@ import { allSimulated, points } from "./data.js";
 import { openDetail } from "./detail.js";
 import { choice, count, distinct, el, fill, note, tag, whole } from "./dom.js";
 import { mostLabels, plot } from "./plot.js";
-import { chooseKind, chosenSeries, contests, defaultPrice, jobsOf, membersOf, plottedKinds, priceOf, scaleOn, scales, seriesOfKind, seriesOfModel, tracesOn, view } from "./view.js";
+import { chooseKind, chosenSeries, contests, defaultPrice, jobsOf, membersOf, plottedKinds, priceOf, regroup, scaleOn, scales, seriesOfKind, seriesOfModel, tracesOn, view } from "./view.js";
 
 /** @import { Scale, Trace } from "./view.js" */
 
@@ -34,7 +34,11 @@ function controls(rebuild) {
     rebuild();
   };
   /** @param {Partial<typeof view>} changes */
-  const regroup = (changes) => set({ ...changes, hidden: new Set() });
+  const narrow = (changes) => {
+    Object.assign(view, changes);
+    regroup();
+    rebuild();
+  };
   /** @param {string[]} values @returns {[string, string | null][]} */
   const orAll = (values) => (distinct(values).length > 1 ? [["All", null], ...distinct(values).map((value) => /** @type {[string, string]} */ ([value || "not recorded", value]))] : []);
   /** @param {"x" | "y"} side @param {string} label */
@@ -46,13 +50,13 @@ function controls(rebuild) {
       rebuild();
     }),
     choice("model", "Model", orAll(seriesOfKind().map((series) => series.model)), view.model, (model) =>
-      regroup({ model, lengths: seriesOfKind().some((series) => series.model === model && series.lengths === view.lengths) ? view.lengths : null }),
+      narrow({ model, lengths: seriesOfKind().some((series) => (model ?? series.model) === series.model && series.lengths === view.lengths) ? view.lengths : null }),
     ),
-    choice("lengths", "Tokens", orAll(seriesOfModel().map((series) => series.lengths)), view.lengths, (lengths) => regroup({ lengths })),
+    choice("lengths", "Tokens", orAll(seriesOfModel().map((series) => series.lengths)), view.lengths, (lengths) => narrow({ lengths })),
     axisChoice("y", "Vertical"),
     axisChoice("x", "Horizontal"),
     chosenSeries().some((series) => jobsOf(series).length > 1) &&
-      choice("by", "A line for each", [["Series", false], ["Deployment", true]], view.byJob, (byJob) => regroup({ byJob })),
+      choice("by", "A line for each", [["Series", false], ["Deployment", true]], view.byJob, (byJob) => set({ byJob, hidden: new Set() })),
     el("label", "check", log, "Log scales"),
   ];
 }
@@ -103,8 +107,8 @@ function footnotes(traces, shown) {
   return [
     ...shown.map(({ title, formula }) => note(el("b", {}, title), ` = ${formula}`)),
     note(
-      traces.length > 0 && `Lines join the points that none of their colour beats on both axes${view.byJob ? "; the grey band is the frontier of all" : ""}. `,
-      traces.length > 0 && traces.flatMap((trace) => trace.front).length <= mostLabels && "Labels give the concurrency or the rate. ",
+      traces.length > 0 && `A line joins the unbeaten points of its colour${view.byJob ? "; the grey band is their joint frontier" : ""}. `,
+      traces.length > 0 && traces.flatMap((trace) => trace.front).length <= mostLabels && `Labels give the ${members.some((point) => point.rate) ? "load" : "concurrency"}. `,
       invalid > 0 && el("a", { href: "#invalid" }, `${count(invalid, "invalid point")} left out. `),
       lacking > 0 && `${whole(lacking)} of ${count(members.length, "point")} left out for lack of these figures.`,
     ),

@@ -140,7 +140,7 @@ function trendCard(trend, chosen) {
       "figcaption",
       {},
       el("div", "row", trend.verdict && tag(trend.verdict, verdictTones[trend.verdict]), trend.simulated && tag("simulated", "warn")),
-      el("h3", {}, trend.case),
+      el("h3", {}, trend.case.split(/(?<=\/)/).flatMap((part) => [part, el("wbr")])),
       note(dotted(trend.hardware, trend.branch, name, ...(about ?? []))),
       judged && judgement(judged),
     ),

@@ -62,7 +62,6 @@ export const jobsOf = (series) => groupBy(membersOf(series), (point) => point.jo
  */
 export function chooseKind(kind) {
   Object.assign(view, { kind, model: null, lengths: null, x: "", y: "" });
-  view.hidden.clear();
   if (seriesOfKind().length > fewTraces) {
     const [{ source }] = membersOf(seriesOfKind()[0]);
     /** @param {Series[]} workload */
@@ -71,6 +70,12 @@ export function chooseKind(kind) {
     const [{ model, lengths }] = workloads.reduce((a, b) => (size(b) > size(a) ? b : a));
     Object.assign(view, { model, lengths });
   }
+  regroup();
+}
+
+/** Shows every trace of a new choice of series, with one for each deployment if a lone series has a few. */
+export function regroup() {
+  view.hidden.clear();
   const [only, ...others] = chosenSeries();
   const jobs = jobsOf(only);
   view.byJob = others.length === 0 && jobs.length > 1 && jobs.length <= fewTraces && jobs.length < only.members.length;
