@@ -86,30 +86,3 @@ func (l *Layout) Targets(room []int, record []byte) []int {
 	}
 	return room
 }
-
-// hostBytes estimates the memory that one rank uses on its host. Only the slots that routing can reach are
-// counted, since a page that is never touched costs nothing.
-func (s *Settings) hostBytes() float64 {
-	l := s.Layout()
-	tokens, record, output := float64(s.Capacity), float64(l.Record), float64(l.Output)
-	rows := tokens * float64(min(s.Ranks, 2*s.TopK))
-	const program = 16 << 20
-	need, scratch := program+2*tokens*record, 0.0
-	for _, name := range s.Backends {
-		switch need += tokens * output; name {
-		case SharedMemory:
-			if need += rows * (record + float64(l.Returned)); s.Stages(true) {
-				need += rows * output
-			}
-			scratch = max(scratch, 2*rows*record)
-		case TCP, MPI:
-			need += rows * (2*record + output + 2*float64(l.Returned))
-			scratch = max(scratch, 2*rows*record)
-		case AllGather:
-			scratch = max(scratch, tokens*float64(s.Ranks)*record)
-		default:
-			scratch = max(scratch, rows*record*float64(s.Processes())/float64(s.Ranks))
-		}
-	}
-	return need + scratch
-}

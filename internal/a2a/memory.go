@@ -33,6 +33,38 @@ func freeMemory() float64 {
 	return free
 }
 
+// LargePage is the size of those that the CPU's backends ask for.
+const LargePage = 2 << 20
+
+// hostBytes estimates the memory that one rank uses on its host. Only the pages that routing can reach are
+// counted, since one that is never touched costs nothing.
+func (s *Settings) hostBytes() float64 {
+	l := s.Layout()
+	tokens, ranks := float64(s.Capacity), float64(s.Ranks)
+	rows := tokens * float64(min(s.Ranks, 2*s.TopK))
+	byPeer := func(row int) float64 {
+		return min(ranks*tokens*float64(row), rows*float64(row)+ranks*LargePage) + LargePage
+	}
+	const program = 16 << 20
+	record := float64(l.Record)
+	need, scratch := program+2*tokens*record, 0.0
+	for _, name := range s.Backends {
+		switch need += tokens * float64(l.Output); name {
+		case SharedMemory, TCP, MPI:
+			sides := map[bool]float64{true: 1, false: 2}[name == SharedMemory]
+			if need += sides * (byPeer(l.Record) + byPeer(l.Returned)); s.Stages(name == SharedMemory) {
+				need += byPeer(l.Output)
+			}
+			scratch = max(scratch, 2*rows*record)
+		case AllGather:
+			scratch = max(scratch, tokens*ranks*record)
+		default:
+			scratch = max(scratch, rows*record*float64(s.Processes())/ranks)
+		}
+	}
+	return need + scratch
+}
+
 // CheckMemory refuses a benchmark whose ranks on this node would not fit in its memory.
 func (s *Settings) CheckMemory(ranks int) error {
 	need := s.hostBytes()

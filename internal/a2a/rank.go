@@ -80,8 +80,11 @@ type trial struct {
 func (p *Place) sweep(openers map[string]Opener) error {
 	var trials []*trial
 	var skips []Report
+	tooLarge := p.Member.Agree(p.CheckMemory(len(p.Local) * p.Member.Neighbours()))
 	for _, name := range p.Backends {
-		if transport, err := openers[name](p); err != nil {
+		if tooLarge != nil {
+			skips = append(skips, Report{Backend: name, Skipped: tooLarge.Error()})
+		} else if transport, err := openers[name](p); err != nil {
 			skips = append(skips, Report{Backend: name, Skipped: err.Error()})
 		} else {
 			trials = append(trials, &trial{transport, Report{Backend: name}})
@@ -166,7 +169,7 @@ func (p *Place) batches(in *Inputs) (batches []*Batch) {
 func (p *Place) time(trials []*trial) error {
 	runtime.GC() // or it would run during the rounds
 	parts := 1
-	if len(trials) > 1 && !slices.ContainsFunc(trials, func(t *trial) bool { return BackendNamed(t.Backend).Device == result.DeviceGPU }) {
+	if len(trials) > 1 && !slices.ContainsFunc(trials, func(t *trial) bool { return OnGPU(t.Backend) }) {
 		parts = min(turns, p.Iters)
 	}
 	for part := range parts {

@@ -86,6 +86,9 @@ func BackendNamed(name string) Backend {
 	return Backend{}
 }
 
+// OnGPU tells whether a backend needs one.
+func OnGPU(backend string) bool { return BackendNamed(backend).Device == result.DeviceGPU }
+
 // Slots is the number of places for an expert, over all ranks.
 func (s *Settings) Slots() int { return cmp.Or(s.Routing.Slots, s.Experts) }
 

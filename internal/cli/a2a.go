@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strconv"
 	"time"
 
 	"github.com/kballard/go-shellquote"
@@ -93,10 +92,10 @@ func (f *a2aFlags) read(b *lead.Benchmark) error {
 		return nil
 	case f.on != "slurm":
 		return fmt.Errorf("--on: want local or slurm, not %q", f.on)
-	case f.nodes < 0 || b.Settings != nil && f.nodes > b.Processes():
-		return fmt.Errorf("--nodes is %d, and each node needs a rank", f.nodes)
+	case f.nodes < 0 || f.nodes > 0 && b.Settings != nil && b.Processes()%f.nodes != 0:
+		return fmt.Errorf("--nodes is %d, and each node must have as many ranks as the others", f.nodes)
 	}
-	b.Srun = []string{"--nodes=" + strconv.Itoa(max(f.nodes, 1))}
+	b.Nodes, b.Srun = max(f.nodes, 1), []string{}
 	if f.partition != "" {
 		b.Srun = append(b.Srun, "--partition="+f.partition)
 	}

@@ -15,7 +15,7 @@ export PLATEAU_TEST_MPIRUN PLATEAU_TEST_QEMU
 
 # The stand-in includes the kernels, so clang-tidy reads both.
 lint_kernels() (
-  cd internal/a2a/gpu
+  cd internal/a2a/gpu || exit
   "$tools/clang/bin/clang-format" --dry-run --Werror kernels/*.cu testdata/standin/*
   "$tools/clang/bin/clang-tidy" --quiet testdata/standin/standin.cpp -- -std=c++20 -Wall -Wextra \
     -isystem "$tools/cuda/include" -isystem "$tools/cuda/targets/x86_64-linux/include" \

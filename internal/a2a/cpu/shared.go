@@ -3,6 +3,7 @@ package cpu
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"time"
 	"unsafe"
@@ -38,7 +39,7 @@ func OpenShared(p *a2a.Place) (a2a.Transport, error) {
 	rank, link := p.Local[0], &sharedLink{rank: p.Local[0], patience: t.seat.patience()}
 	inbox := a2a.RoundUp(int(unsafe.Sizeof(board{})), unix.Getpagesize())
 	outbox := inbox + p.Ranks*p.Capacity*t.Record
-	size := outbox + p.Ranks*p.Capacity*t.Returned
+	size := a2a.RoundUp(outbox+p.Ranks*p.Capacity*t.Returned, a2a.LargePage)
 
 	file, err := namelessFile()
 	if err == nil {
@@ -50,11 +51,11 @@ func OpenShared(p *a2a.Place) (a2a.Transport, error) {
 	}
 	if err = p.Member.Agree(errors.Join(err, t.memory.err)); err == nil {
 		err = p.Member.ShareDescriptor(int(file.Fd()), func(peer, descriptor int) error {
-			workspace := t.memory.mapped(descriptor, size, unix.MAP_SHARED)
-			if workspace == nil {
-				return t.memory.err
+			workspace, err := t.memory.shared(descriptor, size)
+			if err != nil {
+				return err
 			}
-			records, rows := t.byPeer(workspace[inbox:outbox], t.Record), t.byPeer(workspace[outbox:], t.Returned)
+			records, rows := t.byPeer(workspace[inbox:], t.Record), t.byPeer(workspace[outbox:], t.Returned)
 			link.boards = append(link.boards, (*board)(unsafe.Pointer(&workspace[0])))
 			t.outgoing, t.returned = append(t.outgoing, records[rank]), append(t.returned, rows[rank])
 			if peer == rank {
@@ -71,6 +72,26 @@ func OpenShared(p *a2a.Place) (a2a.Transport, error) {
 		t.produced = t.returning
 	}
 	return t, nil
+}
+
+// enlargePages asks for large pages under the rows of a round. Private memory has them from the start, and
+// shared memory by default never does. Owners go first, since pages cannot be merged by two at once.
+func (t *transport) enlargePages() error {
+	if _, err := t.Run(0, 1); err != nil {
+		return err
+	}
+	for _, side := range []struct {
+		records, rows [][]byte
+		counts        []int
+	}{{t.incoming, t.returning, t.received}, {t.outgoing, t.returned, t.sent}} {
+		t.Member.Barrier()
+		for _, part := range slices.Concat(filled(t.from, side.records, side.counts, t.Record), filled(t.to, side.rows, side.counts, t.Returned)) {
+			if len(part) >= a2a.LargePage/8 {
+				mergePages(part)
+			}
+		}
+	}
+	return nil
 }
 
 type sharedLink struct {

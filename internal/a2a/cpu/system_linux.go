@@ -6,6 +6,8 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"plateau/internal/a2a"
 )
 
 func namelessFile() (*os.File, error) {
@@ -17,6 +19,13 @@ func namelessFile() (*os.File, error) {
 }
 
 func preferLargePages(block []byte) { _ = unix.Madvise(block, unix.MADV_HUGEPAGE) } // only advice
+
+// mergePages turns the pages around a part into large ones, on Linux 6.1 and later. It is only advice.
+func mergePages(part []byte) {
+	start := uintptr(unsafe.Pointer(&part[0]))
+	before := start % a2a.LargePage
+	_, _, _ = unix.Syscall(unix.SYS_MADVISE, start-before, uintptr(a2a.RoundUp(int(before)+len(part), a2a.LargePage)), unix.MADV_COLLAPSE)
+}
 
 const futexWait, futexWake = 0, 1
 

@@ -16,6 +16,7 @@ func namelessFile() (*os.File, error) {
 }
 
 func preferLargePages([]byte) {}
+func mergePages([]byte)       {}
 func sleepWhileSet(*uint32)   { time.Sleep(20 * time.Microsecond) }
 func wake(*uint32)            {}
 func machineID() string       { return "" }

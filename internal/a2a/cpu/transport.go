@@ -75,7 +75,7 @@ func newTransport(p *a2a.Place) *transport {
 
 // byPeer cuts a block into room for the rows of each peer.
 func (t *transport) byPeer(block []byte, row int) (parts [][]byte) {
-	for size := t.Capacity * row; len(block) >= size; block = block[size:] {
+	for size := t.Capacity * row; len(block) >= size && len(parts) < t.Ranks; block = block[size:] {
 		parts = append(parts, block[:size])
 	}
 	return parts
@@ -128,6 +128,11 @@ func (t *transport) Load(batches []*a2a.Batch) error {
 // Prepare tries both kinds of store in each phase, since the faster depends on the size and on which caches
 // the ranks share. All ranks choose alike.
 func (t *transport) Prepare() error {
+	if t.oneSided {
+		if err := t.enlargePages(); err != nil {
+			return err
+		}
+	}
 	if !t.kernels.Streams {
 		return nil
 	}

@@ -26,6 +26,8 @@ type Benchmark struct {
 	Task  Task
 	// Srun, if not nil, has the arguments with which srun is to start the ranks.
 	Srun []string
+	// Nodes is how many it is to spread them over.
+	Nodes int
 	// SharedDir is a folder that all nodes see.
 	SharedDir      string
 	Python, Script string
@@ -87,10 +89,8 @@ func (b *Benchmark) Prepare(ctx context.Context) error {
 	switch {
 	case len(b.own)+len(b.scripted) == 0:
 		return b.nothingRan()
-	case len(b.own) == 0 || b.Srun != nil:
+	case len(b.own) == 0 || b.Srun != nil || b.Task.Count > 0: // the ranks check their own nodes
 		return nil
-	case b.Task.Count > 0:
-		return b.orders().CheckMemory(b.Task.onNode)
 	}
 	return b.orders().CheckMemory(b.Ranks)
 }
@@ -117,7 +117,7 @@ func (b *Benchmark) choose() error {
 		return errors.New("--on slurm needs --backend, since the nodes cannot be seen from here")
 	case hasGPU():
 		b.Backends = own(result.DeviceGPU)
-	case b.Task.acrossNodes():
+	case b.Task.acrossNodes:
 		b.Backends = []string{a2a.TCP}
 	default:
 		b.Backends = []string{a2a.SharedMemory}
@@ -135,13 +135,12 @@ func hasGPU() bool {
 }
 
 func (b *Benchmark) checkLaunch() error {
-	onGPU := slices.ContainsFunc(b.Backends, func(name string) bool { return a2a.BackendNamed(name).Device == result.DeviceGPU })
 	switch {
 	case b.Virtual && (len(b.Backends) > 1 || b.Backends[0] != a2a.CUDAOneSided):
 		return fmt.Errorf("only %s has virtual ranks: NCCL takes one rank for each GPU, and CPU ranks need none", a2a.CUDAOneSided)
 	case b.Virtual && b.Task.Count > 0:
 		return errors.New("virtual ranks share one process: run plateau once, and give --ep_size")
-	case b.PDL && !onGPU:
+	case b.PDL && !slices.ContainsFunc(b.Backends, a2a.OnGPU):
 		return errors.New("--pdl is a way to launch GPU kernels, and no GPU backend is to run")
 	case b.Task.Count > 0 && b.Srun != nil:
 		return errors.New("--on slurm starts the ranks itself, and these are started already")

@@ -26,9 +26,8 @@ const joinLimit = time.Minute
 
 // Task is this process as one of those that srun or mpirun started. The zero Task is a process on its own.
 type Task struct {
-	Index, Count int
-	// onNode is how many share this node.
-	onNode        int
+	Index, Count  int
+	acrossNodes   bool
 	indexVariable string
 	// key is the same in all tasks of one launch, and in no others.
 	key string
@@ -48,11 +47,10 @@ func FindTask(ranksGiven bool) (Task, error) {
 		return fmt.Sprintf("%.8x", hash.Sum(nil))
 	}
 	if count := number("OMPI_COMM_WORLD_SIZE"); count > 1 || count == 1 && !ranksGiven {
-		return Task{number(mpirunIndex), count, number("OMPI_COMM_WORLD_LOCAL_SIZE"), mpirunIndex, key("PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports")}, nil
+		return Task{number(mpirunIndex), count, number("OMPI_COMM_WORLD_LOCAL_SIZE") < count, mpirunIndex, key("PMIX_NAMESPACE", "OMPI_MCA_orte_precondition_transports")}, nil
 	}
 	if count := number("SLURM_STEP_NUM_TASKS"); count > 1 {
-		nodes := max(number("SLURM_STEP_NUM_NODES"), 1)
-		return Task{number(srunIndex), count, (count + nodes - 1) / nodes, srunIndex, key("SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_RESTART_COUNT", "SLURM_LAUNCH_NODE_IPADDR", "SLURM_SRUN_COMM_PORT")}, nil
+		return Task{number(srunIndex), count, number("SLURM_STEP_NUM_NODES") > 1, srunIndex, key("SLURM_JOB_ID", "SLURM_STEP_ID", "SLURM_RESTART_COUNT", "SLURM_LAUNCH_NODE_IPADDR", "SLURM_SRUN_COMM_PORT")}, nil
 	}
 	if number("PMI_SIZE") > 1 {
 		return Task{}, errors.New("this launcher is not known: use srun, or Open MPI's mpirun")
@@ -60,12 +58,10 @@ func FindTask(ranksGiven bool) (Task, error) {
 	return Task{}, nil
 }
 
-func (t Task) acrossNodes() bool { return t.onNode < t.Count }
-
 // meetingPlace is the file in which the first task invites the others.
 func (b *Benchmark) meetingPlace() string {
 	dir := "."
-	if !b.Task.acrossNodes() {
+	if !b.Task.acrossNodes {
 		dir = os.TempDir()
 	}
 	return filepath.Join(cmp.Or(b.SharedDir, dir), ".plateau-a2a-"+b.Task.key)

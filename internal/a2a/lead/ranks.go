@@ -6,12 +6,15 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 
 	"plateau/internal/a2a"
 	"plateau/internal/a2a/world"
+	"plateau/internal/store"
 )
 
 const ownIndex = "PLATEAU_A2A_INDEX"
@@ -22,7 +25,7 @@ func (b *Benchmark) runRanks(ctx context.Context) (err error) {
 	if b.Task.Index > 0 {
 		return b.follow(ctx, c)
 	}
-	hub, err := world.NewHub(b.Processes(), b.Srun != nil || b.Task.acrossNodes())
+	hub, err := world.NewHub(b.Processes(), b.Srun != nil || b.Task.acrossNodes)
 	if err != nil {
 		return err
 	}
@@ -102,23 +105,26 @@ func (b *Benchmark) launchBySrun(c *crew, invitation world.Invitation) error {
 		return err
 	}
 	c.litter = append(c.litter, dir)
-	program, err := os.ReadFile(b.rankArgv[0])
-	if err != nil {
-		return err
-	}
 	argv := append([]string{filepath.Join(dir, filepath.Base(b.rankArgv[0]))}, b.rankArgv[1:]...)
-	if err := os.WriteFile(argv[0], program, 0o700); err != nil {
+	if err := store.Copy(b.rankArgv[0], argv[0], 0o700); err != nil {
 		return err
 	}
 	c.grace = launcherGrace
-	return c.start("srun", b.srun(slices.Contains(b.own, a2a.MPI), argv), rankEnvironment(invitation, srunIndex)...)
+	return c.start("srun", b.srun(b.own, argv), rankEnvironment(invitation, srunIndex)...)
 }
 
+var asksForGPUs = regexp.MustCompile(`^(-G|--gpus|--gres(=|$))`)
+
 // srun's line has the user's arguments after plateau's, so that they win.
-func (b *Benchmark) srun(mpi bool, argv []string) []string {
-	own := []string{"srun", "--ntasks=" + strconv.Itoa(b.Processes()), "--job-name=plateau-a2a", "--kill-on-bad-exit=1", "--export=ALL", "--input=none"}
-	if mpi {
+func (b *Benchmark) srun(backends, argv []string) []string {
+	perNode := b.Processes() / b.Nodes
+	own := strings.Fields(fmt.Sprintf("srun --nodes=%d --ntasks=%d --ntasks-per-node=%d --job-name=plateau-a2a --kill-on-bad-exit=1 --export=ALL --input=none",
+		b.Nodes, b.Processes(), perNode))
+	if slices.ContainsFunc(backends, func(name string) bool { return name == a2a.MPI || a2a.BackendNamed(name).Script }) {
 		own = append(own, "--mpi=pmix")
+	}
+	if slices.ContainsFunc(backends, a2a.OnGPU) && !slices.ContainsFunc(b.Srun, asksForGPUs.MatchString) {
+		own = append(own, "--gpus-per-node="+strconv.Itoa(perNode))
 	}
 	return slices.Concat(own, b.Srun, argv)
 }

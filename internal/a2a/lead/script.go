@@ -56,7 +56,7 @@ func (b *Benchmark) runScript(ctx context.Context, backend string) (err error) {
 	report := filepath.Join(dir, "report.json")
 	argv := append([]string{b.Python, b.Script}, b.Flags.ScriptArgs(b.Settings, b.source, backend, report)...)
 	if b.Srun != nil {
-		argv = b.srun(true, argv)
+		argv = b.srun([]string{backend}, argv)
 	}
 	if err := b.followScript(ctx, backend, argv); err != nil || b.Task.Index > 0 {
 		return err

@@ -73,10 +73,18 @@ func (m *Member) send(out message) {
 // Size is the number of members.
 func (m *Member) Size() int { return len(m.Hosts) }
 
-// AcrossNodes tells whether the members are on more than one host.
-func (m *Member) AcrossNodes() bool {
-	return slices.ContainsFunc(m.Hosts, func(host string) bool { return host != m.Hosts[0] })
+// Neighbours is the number of members on this one's host, itself included.
+func (m *Member) Neighbours() (count int) {
+	for _, host := range m.Hosts {
+		if host == m.Hosts[m.Index] {
+			count++
+		}
+	}
+	return count
 }
+
+// AcrossNodes tells whether the members are on more than one host.
+func (m *Member) AcrossNodes() bool { return m.Neighbours() < m.Size() }
 
 // Allot gives each member in turn the first of the things within its reach that no other has, and returns
 // the place of this member's in its list. If one goes without, it returns that one's index instead.

@@ -134,7 +134,7 @@ CUresult cuModuleGetFunction(CUfunction *hfunc, CUmodule hmod, const char *name)
   return CUDA_SUCCESS;
 }
 
-// STANDIN_PDL says whether launches must ask for it.
+// STANDIN_PDL says whether launches must ask for it, and 2 leaves them free.
 CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **kernelParams, void **extra) {
   REQUIRE_CONTEXT
   const cpu::Index grid = {config->gridDimX, config->gridDimY, config->gridDimZ};
@@ -144,7 +144,7 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction f, void **ker
   const bool early = config->numAttrs == 1 &&
                      config->attrs->id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION &&
                      config->attrs->value.programmaticStreamSerializationAllowed == 1;
-  REQUIRE(early == (setting("PDL", 0) != 0), INVALID_VALUE)
+  REQUIRE(setting("PDL", 0) != (early ? 0 : 1), INVALID_VALUE)
   enqueueKernel(config->hStream, f->name,
                 [grid, kernel = f->bind(kernelParams[0])] { cpu::runGrid(grid, cpu::threads, kernel); });
   return CUDA_SUCCESS;
