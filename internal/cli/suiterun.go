@@ -25,7 +25,7 @@ import (
 
 type suiteRunFlags struct {
 	suiteFlags
-	verdictFlags
+	verdicts                 verdictFlags
 	failFast, upload, merged bool
 	// mergeKnown is set where --merged was given, either way.
 	mergeKnown      bool
@@ -52,7 +52,7 @@ The folder of --out gets a run for each test, with junit.xml, summary.md and sui
 	}
 	flags.runFlags.declare(command)
 	flags.gateFlags.declare(command)
-	flags.verdictFlags.declare(command)
+	flags.verdicts.declare(command)
 	flags.declareSelection(command)
 	set := command.Flags()
 	set.Lookup("out").Usage = "the suite's directory, new or empty (default: runs/suite-DATE-TIME)"
@@ -76,7 +76,7 @@ func (a *app) runSuite(ctx context.Context, paths []string, f *suiteRunFlags) er
 	}
 	taken := map[string]bool{}
 	runner := &suite.Runner{
-		Gate: g, FailFast: f.failFast, RequireBaseline: f.requireBaseline, Repeats: f.repeats, Budget: time.Duration(f.budget), Say: a.display.Say,
+		Gate: g, FailFast: f.failFast, RequireBaseline: f.verdicts.requireBaseline, Repeats: f.repeats, Budget: time.Duration(f.budget), Say: a.display.Say,
 		Measure: func(ctx context.Context, t *suite.Test, jobs []string) suite.Measurement {
 			flags, name := f.runFlags, spec.SafeName(t.ID)
 			for n := 2; taken[name]; n++ {
@@ -87,7 +87,7 @@ func (a *app) runSuite(ctx context.Context, paths []string, f *suiteRunFlags) er
 		},
 		Publish: func(outcomes []summary.Test) error {
 			own := verdictFlags{junit: filepath.Join(f.out, "junit.xml"), markdown: filepath.Join(f.out, "summary.md")}
-			return errors.Join(own.write(outcomes), f.write(outcomes), store.WriteJSON(filepath.Join(f.out, "suite.json"), map[string]any{"tests": outcomes}))
+			return errors.Join(own.write(outcomes), f.verdicts.write(outcomes), store.WriteJSON(filepath.Join(f.out, "suite.json"), map[string]any{"tests": outcomes}))
 		},
 	}
 	outcomes, err := runner.Run(ctx, tests)
@@ -112,7 +112,7 @@ func (a *app) prepareSuite(paths []string, f *suiteRunFlags) (tests []suite.Test
 	} else if f.mergeKnown {
 		f.stage = result.PreMerge
 	}
-	if f.dir != "" || f.requireBaseline || f.upload {
+	if f.dir != "" || f.verdicts.requireBaseline || f.upload {
 		if g, err = f.open(); err != nil {
 			return nil, nil, err
 		}

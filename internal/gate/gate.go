@@ -12,6 +12,7 @@ import (
 	"plateau/internal/glob"
 	"plateau/internal/history"
 	"plateau/internal/result"
+	"plateau/internal/suggest"
 )
 
 // Gate judges points against a history.
@@ -134,13 +135,14 @@ func (g *Gate) judge(r *repeats) Case {
 	return c
 }
 
-// nearSeries names series of the same job that a case may have been meant to continue.
+// nearSeries names the series that a case may have been meant to continue.
 func (g *Gate) nearSeries(key history.Key) string {
 	var near []string
 	for _, same := range []func(other string) bool{
 		func(other string) bool { return other == key.Case },
 		func(other string) bool { return leading(other, 2) == leading(key.Case, 2) },
 		func(other string) bool { return leading(other, 1) == leading(key.Case, 1) },
+		func(other string) bool { return suggest.Slip(key.Case, []string{other}) != "" },
 	} {
 		for _, other := range g.History.Keys() {
 			if same(other.Case) && len(near) < 3 {

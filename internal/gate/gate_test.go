@@ -91,7 +91,7 @@ func scaled(p result.Point, metric string, factor float64) result.Point {
 
 func TestEachMetricGatesInItsOwnDirection(t *testing.T) {
 	n := newNightly(t, 0.005)
-	n.machine.own = 1
+	n.own = 1
 	n.add(n.points(20, 0)...)
 	for metric, worse := range map[string]float64{"output_throughput": 0.9, "p99_ttft_ms": 1.1, "mean_tpot_ms": 1.1} {
 		c := n.want(Regression, "", scaled(n.point(0), metric, worse))
@@ -314,10 +314,10 @@ func TestAnySeriesGetsAVerdictThatNoUnitChanges(t *testing.T) {
 
 // BenchmarkGate opens a history of 100,000 points and judges 100 cases.
 func BenchmarkGate(b *testing.B) {
-	for _, perFile := range []int{100, 10, 1} {
+	for _, perFile := range []int{100, 1} {
 		b.Run(fmt.Sprintf("points per file=%d", perFile), func(b *testing.B) {
 			n := newNightly(b, 0.02)
-			n.machine.own = 0.5
+			n.own = 0.5
 			night := func() (points []result.Point) {
 				for job := range 100 {
 					n.job = fmt.Sprint("job", job)

@@ -15,7 +15,8 @@ type past struct {
 
 // pastOf applies the last of some acceptances, and leaves out the entries that are being judged.
 func pastOf(entries []history.Entry, acceptances []history.Acceptance, judged []string) past {
-	var before, since []history.Entry
+	var before []history.Entry
+	since := make([]history.Entry, 0, len(entries))
 	for _, e := range entries {
 		counts, isAccepted := true, false
 		if len(acceptances) > 0 {
@@ -31,7 +32,7 @@ func pastOf(entries []history.Entry, acceptances []history.Acceptance, judged []
 			before = append(before, e)
 		}
 	}
-	return past{append(before, since...), len(before)}
+	return past{slices.Insert(since, 0, before...), len(before)}
 }
 
 // fill gives a sample the values that exist, and reports whether they make a baseline.

@@ -62,10 +62,10 @@ func hash(value any) string {
 	return hex.EncodeToString(sum.Sum(nil)[:8])
 }
 
-var incidentalMetric = regexp.MustCompile(`^(std|min|max|ci95|untrimmed|copy)_|_(lag|upload|uncertainty|queue_time)_ms$|_stderr$`)
+var incidentalMetric = regexp.MustCompile(`[^\w.-]|^(std|min|max|ci95|untrimmed|copy)_|_(lag|upload|uncertainty|queue_time)_ms$|_stderr$`)
 
-// Keeps reports whether a history stores a metric: one that has a better direction, and is neither
-// an extreme, a spread, nor about the client.
+// Keeps reports whether a history stores a metric: one with a plain name and a better direction, that is
+// neither an extreme, a spread, nor about the client.
 func Keeps(metric string) bool {
 	return result.MetricOf(metric).Better != result.Neither && !incidentalMetric.MatchString(metric)
 }

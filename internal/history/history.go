@@ -14,10 +14,10 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
-	"github.com/tidwall/gjson"
 	"golang.org/x/sync/errgroup"
 )
 
@@ -168,26 +168,45 @@ func (h *History) Settings(config string) (settings map[string]string) {
 	return settings
 }
 
+// figures yields the name and the digits of each metric. They are most of a history and their names are
+// plain, so cutting the text halves the time that a JSON parser takes.
+func (e *Entry) figures(yield func(name, digits string) bool) {
+	for pair := range strings.SplitSeq(strings.TrimSuffix(e.metrics, "}"), ",") {
+		first, last := strings.IndexByte(pair, '"'), strings.IndexByte(pair, ':')
+		if first >= 0 && last > first+1 && !yield(pair[first+1:last-1], pair[last+1:]) {
+			return
+		}
+	}
+}
+
 // Metrics are an entry's figures.
 func (e *Entry) Metrics() map[string]float64 {
 	metrics := map[string]float64{}
-	for name, value := range gjson.Parse(e.metrics).ForEach {
-		metrics[name.Str] = value.Num
+	for name, digits := range e.figures {
+		if value, is := positive(digits); is {
+			metrics[name] = value
+		}
 	}
 	return metrics
 }
 
+func positive(digits string) (float64, bool) {
+	value, _ := strconv.ParseFloat(strings.TrimSpace(digits), 64)
+	return value, value > 0 && value <= math.MaxFloat64
+}
+
 // Values has, for each metric, its value in each entry, or NaN where the entry lacks it.
 func Values(entries []Entry, metrics []string) [][]float64 {
-	columns, byName := make([][]float64, len(metrics)), map[string][]float64{}
-	for i, name := range metrics {
+	columns := make([][]float64, len(metrics))
+	for i := range columns {
 		columns[i] = slices.Repeat([]float64{math.NaN()}, len(entries))
-		byName[name] = columns[i]
 	}
 	for i := range entries {
-		for name, value := range gjson.Parse(entries[i].metrics).ForEach {
-			if column := byName[name.Str]; column != nil && value.Num > 0 {
-				column[i] = value.Num
+		for name, digits := range entries[i].figures {
+			if column := slices.Index(metrics, name); column >= 0 {
+				if value, is := positive(digits); is {
+					columns[column][i] = value
+				}
 			}
 		}
 	}

@@ -52,9 +52,9 @@ func throughputs(h *History, key Key) []float64 {
 var jobKey = Key{"job/load", "", DefaultBranch}
 
 func TestOrderAndRepetitionOfAddingDoNotMatter(t *testing.T) {
-	root := t.TempDir()
+	newDir := t.TempDir
 	testenv.Property(t, func(t *rapid.T) {
-		dir, job, days := must(os.MkdirTemp(root, "")), rapid.String().Draw(t, "job"), map[int]bool{}
+		dir, job, days := newDir(), rapid.String().Draw(t, "job"), map[int]bool{}
 		for _, batch := range rapid.SliceOfN(rapid.SliceOfN(rapid.IntRange(1, 9), 1, 4), 1, 3).Draw(t, "batches") {
 			var points []results.Point
 			before := len(days)

@@ -20,27 +20,32 @@ const mostDurationBytes = 64 << 20
 type Durations map[string]float64
 
 // ReadDurations reads such a file.
-func ReadDurations(path string) (d Durations, err error) {
+func ReadDurations(path string) (Durations, error) {
 	data, err := textfile.Read(path, mostDurationBytes)
 	if err != nil {
 		return nil, err
 	}
-	if err := json.Unmarshal(data, &d); err != nil {
+	var saved map[string]*float64
+	if err := json.Unmarshal(data, &saved); err != nil {
 		var offset int64
 		if syntax, is := errors.AsType[*json.SyntaxError](err); is {
 			offset = syntax.Offset
 		} else if mistyped, is := errors.AsType[*json.UnmarshalTypeError](err); is {
 			offset, err = mistyped.Offset, fmt.Errorf("it has %s there", mistyped.Value)
 		}
-		return nil, fmt.Errorf("%s:%d: want a JSON object of test names and seconds: %w", path, 1+bytes.Count(data[:offset], []byte("\n")), err)
+		return nil, fmt.Errorf("%s:%d: want a JSON object of test names and seconds: %w", path, lineAt(data, int(offset)), err)
 	}
-	for name, seconds := range d {
-		if seconds < 0 {
-			return nil, fmt.Errorf("%s: %s takes %g seconds, which is less than none", path, name, seconds)
+	d := Durations{}
+	for name, seconds := range saved {
+		if seconds == nil || *seconds < 0 {
+			return nil, fmt.Errorf("%s:%d: %s needs a number of seconds, of zero or more", path, lineAt(data, bytes.Index(data, []byte(name))), name)
 		}
+		d[name] = *seconds
 	}
 	return d, nil
 }
+
+func lineAt(data []byte, offset int) int { return 1 + bytes.Count(data[:max(offset, 0)], []byte("\n")) }
 
 // Apply gives tests their durations, by name or else by id.
 func (d Durations) Apply(tests []Test) {

@@ -88,7 +88,7 @@ func TestBadListsNameTheirLineAndCause(t *testing.T) {
 		"perf/test_perf_sanity.py::test_e2[aggr-f]": "l:1: want perf/",
 		"% if x:":                                                 "l:1: this is Mako",
 		"c:\n- tests:\n  - aggr-f SKIP (a: b)":                    "l:3: want a test's name",
-		"c:\n- conditon: {}\n  tests: []":                         `did you mean "condition"`,
+		"c:\n- conditions: {}\n  tests: []":                       `did you mean "condition"`,
 		"c:\n- condition: {terms: {stge: pre_merge}}":             `l:2: "stge" is no fact`,
 		"c:\n- condition: {terms: {stage: premerge}}":             `did you mean "pre_merge"`,
 		"c:\n- condition: {ranges: {system_gpu_count: {min: 4}}}": "l:2:",
@@ -214,6 +214,14 @@ func TestShardsShareOutEveryTestOnce(t *testing.T) {
 			t.Fatal(all)
 		}
 	})
+}
+
+func TestBadDurationsNameTheirLine(t *testing.T) {
+	for _, text := range []string{"{\n\"a\": null}", "{\n\"a\": -1}", "{\n\"a\": \"7\"}", "{\"a\": 1,\n}"} {
+		if _, err := ReadDurations(write(t, "d.json", text)); err == nil || !strings.Contains(err.Error(), "d.json:2:") {
+			t.Errorf("%q: %v", text, err)
+		}
+	}
 }
 
 func namesOf(tests []Test) (names []string) {
