@@ -118,6 +118,11 @@ func (a *app) makePlan(paths []string, flags *planFlags) (*input.Result, error) 
 	if err := store.CheckVacant(flags.emit); err != nil {
 		return nil, badInput(err)
 	}
+	for _, path := range paths {
+		if info, err := os.Stat(path); flags.emit != "" && (path == "-" || path == "/dev/stdin" || err == nil && info.Mode()&os.ModeNamedPipe != 0) {
+			return nil, badInput(fmt.Errorf("--emit: a batch script reads its files again, which it cannot do with %s: save that to a file", path))
+		}
+	}
 	flags.Files, flags.MaxStreams, flags.SiteFlags = paths, socket.MaxConnections(), map[string]input.SiteFlag{}
 	for _, described := range siteFlags {
 		if flag := flags.set.Lookup(described[0]); flag.Changed {

@@ -152,6 +152,7 @@ func TestEmitWritesFilesAndNeverReplacesAny(t *testing.T) {
 		t.Errorf("a file with a secret must be private: %v, %v", info, err)
 	}
 	plateau(t, dir, args...).exits(exitBadInput, "is not empty")
+	plateau(t, dir, "plan", "-", "--emit", "other").exits(exitBadInput, "save that to a file")
 }
 
 func TestAMissingDatasetIsGeneratedInDeepSeekV4sForm(t *testing.T) {
