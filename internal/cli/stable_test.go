@@ -16,8 +16,8 @@ import (
 )
 
 // benchUncounted is a small benchmark that names no count.
-func benchUncounted(t *testing.T, url, flags string) outcome {
-	return inProcess(t, strings.Fields("bench --model m --isl 64 --osl 8 --ignore-eos --base-url "+url+" "+flags)...)
+func benchUncounted(tb testing.TB, url, flags string) outcome {
+	return inProcess(tb, strings.Fields("bench --model m --isl 64 --osl 8 --ignore-eos --base-url "+url+" "+flags)...)
 }
 
 // pacedBy is a server whose replies take as long as a function says.
@@ -167,5 +167,61 @@ func TestBadStoppingAndSearchingAreRefusedByName(t *testing.T) {
 	}
 	if calls := mock.Calls(); len(calls) > 0 {
 		t.Errorf("%d requests were sent", len(calls))
+	}
+}
+
+// llamaLoads runs loads on llama-server with a tiny model. A busy machine may make their points invalid.
+func llamaLoads(tb testing.TB, loads string) []result.Point {
+	server := testenv.Need(tb, "PLATEAU_TEST_LLAMA_SERVER")
+	dir := folder(tb, "spec.yaml", fmt.Sprintf("model: tiny.gguf\nengine: llama.cpp\nworkers: {server: {command: [%q], options: {threads: 1}}}\nloads: %s\n", server, loads))
+	testenv.WriteTinyModel(tb, filepath.Join(dir, "tiny.gguf"))
+	o := plateau(tb, dir, "run", "spec.yaml", "--json")
+	if o.status != exitInvalid {
+		o.exits(0)
+	}
+	return o.points()
+}
+
+func TestLlamaServerGoesOnAfterStreamsAreClosed(t *testing.T) {
+	points := llamaLoads(t, "[{isl: 64, osl: 16-48, concurrency: 4, precision: 10%, time_limit: 3s}, {isl: 64, osl: 32, concurrency: 4, rounds: 1}]")
+	wantMetrics(t, points[0], result.Metrics{"failed": 0, "unfinished": 0})
+	wantMetrics(t, points[1], result.Metrics{"completed": 4, "total_output_tokens": points[1].Server.Totals[result.TotalOutputTokens]})
+}
+
+// reportAgainst compares a point that ran until stable with one of 2 + 10 rounds and with one of 100.
+func reportAgainst(b *testing.B, stable, customary, reference result.Point) {
+	b.Log(stable.Stability.Summary)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(stable.Stability.ElapsedS/(1.2*customary.Metrics["duration"]), "time/12-rounds")
+	b.ReportMetric(100*stable.Stability.HalfWidth, "%-half-width")
+	b.ReportMetric(100*(stable.Metrics["output_throughput"]/reference.Metrics["saturated_output_throughput"]-1), "%-off-throughput")
+	b.ReportMetric(100*(stable.Metrics["mean_tpot_ms"]/reference.Metrics["mean_tpot_ms"]-1), "%-off-tpot")
+}
+
+func BenchmarkUntilStableOnLlamaServer(b *testing.B) {
+	for _, concurrency := range []int{1, 4} {
+		b.Run(fmt.Sprint(concurrency), func(b *testing.B) {
+			for b.Loop() {
+				points := llamaLoads(b, fmt.Sprintf("[{%[1]s}, {%[1]s, rounds: 10}, {%[1]s, rounds: 100}]", fmt.Sprint("isl: 256, osl: 512, concurrency: ", concurrency)))
+				reportAgainst(b, points[0], points[1], points[2])
+			}
+		})
+	}
+}
+
+func BenchmarkUntilStableOnTheReferee(b *testing.B) {
+	for _, c := range []struct {
+		concurrency int
+		osl         string
+	}{{1, "32"}, {64, "32"}, {64, "16-48"}} {
+		b.Run(fmt.Sprintf("con%d_osl%s", c.concurrency, c.osl), func(b *testing.B) {
+			url := serve(b, refereeBinary(b), "-ttft=100ms", "-gap=15ms")
+			measure := func(flags string) result.Point {
+				return benchUncounted(b, url, fmt.Sprintf("--json --max-concurrency %d --osl %s %s", c.concurrency, c.osl, flags)).exits(0).point()
+			}
+			for b.Loop() {
+				reportAgainst(b, measure("--until-stable"), measure(fmt.Sprint("--num-prompts ", 10*c.concurrency)), measure(fmt.Sprint("--num-prompts ", 100*c.concurrency)))
+			}
+		})
 	}
 }

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"flag"
 	"math"
 	"slices"
@@ -18,15 +19,21 @@ import (
 // The constants of steady and search were chosen on seeds below heldOut.
 const heldOut = 10_000
 
+// small is the concurrency of the trials that are quick enough for every run of the tests.
+const small = 24
+
 var (
-	trialCount = flag.Int("trials", 0, "run this many trials of every size, for the figures of docs/stable.md")
+	trialCount = flag.Int("trials", 0, "run this many trials, for the figures of docs/stable.md")
 	firstSeed  = flag.Int("first-seed", heldOut, "the seed of the first trial")
 )
 
-// trials are those that the flag asks for, or else a few small ones.
-func trials(quick, quickConcurrency int) (all []*trial) {
-	for seed := *firstSeed; len(all) < *trialCount || *trialCount == 0 && len(all) < quick; seed++ {
-		if t := newTrial(seed); *trialCount > 0 || t.concurrency <= quickConcurrency {
+// trials are as many as the flag asks for, of up to a concurrency, or else a few small ones.
+func trials(few, most int) (all []*trial) {
+	if *trialCount == 0 {
+		most = small
+	}
+	for seed := *firstSeed; len(all) < cmp.Or(*trialCount, few); seed++ {
+		if t := newTrial(seed); t.concurrency <= most {
 			all = append(all, t)
 		}
 	}
@@ -77,7 +84,7 @@ func TestUntilStableIsQuickerThanTwelveRoundsAndAsRightAsAHundred(t *testing.T) 
 	var cost sample
 	var spent, customarySpent time.Duration
 	ends := map[string]int{}
-	for _, trial := range trials(24, 32) {
+	for _, trial := range trials(24, 4096) {
 		reference, _ := trial.reference(trial.concurrency, 100)
 		usual, trace := trial.customary(trial.concurrency)
 		m, _ := score.Serving(trace)
@@ -99,6 +106,27 @@ func TestUntilStableIsQuickerThanTwelveRoundsAndAsRightAsAHundred(t *testing.T) 
 	}
 }
 
+func TestAServerThatKeepsSlowingIsSeldomCalledStable(t *testing.T) {
+	t.Parallel()
+	for _, perRound := range []float64{0.003, 0.01, 0.03} {
+		all, stable, refused := trials(8, 256), 0.0, 0.0
+		for _, trial := range all {
+			v, _ := trial.fixed(trial.concurrency, 3)
+			trial.slowing = perRound / (v.now.Seconds() / 3)
+			_, trace := trial.untilStable(trial.concurrency, result.StopTerms{})
+			if _, verdict := score.Serving(trace); !verdict.Valid {
+				refused++
+			} else if trace.Stop.Ended == result.EndedStable {
+				stable++
+			}
+		}
+		n := float64(len(all))
+		if t.Logf("slowing by %g%% a round: called stable %.3f, invalid %.3f", 100*perRound, stable/n, refused/n); perRound >= 0.01 && stable/n > 0.05+slack() {
+			t.Error("too many are called stable")
+		}
+	}
+}
+
 // capacity is the requests a second that the trial's server answers at its concurrency.
 func (t *trial) capacity() float64 {
 	reference, _ := t.reference(t.concurrency, 4)
@@ -109,7 +137,7 @@ func TestAnOpenLoopsIntervalsCoverALongRun(t *testing.T) {
 	t.Parallel()
 	var ours accuracy
 	ends := map[string]int{}
-	for _, trial := range trials(8, 16) {
+	for _, trial := range trials(8, 256) {
 		rate := (0.2 + 0.6*trial.random.Float64()) * trial.capacity()
 		reference := trial.openReference(rate, max(5000, 50*trial.concurrency))
 		_, trace := trial.untilStable(uncapped, result.StopTerms{Rate: rate})
@@ -155,12 +183,14 @@ func (t *trial) holdNoMore() {
 	t.MaxBatchSize = (t.concurrency + t.DataRanks - 1) / t.DataRanks
 }
 
+// referenceRounds are fewer where each has many requests, to keep a search's trial quick.
+func referenceRounds(concurrency int) int { return min(max(2000/concurrency, 10), 100) }
+
 // denseSweep measures four concurrencies to each doubling, and gives the time that 12 rounds of each take.
 func (t *trial) denseSweep(most int) (points []result.Metrics, took time.Duration) {
 	for exact, last := 1.0, 0; last < most; exact *= math.Pow(2, 0.25) {
 		if concurrency := int(math.Round(exact)); concurrency > last {
-			rounds := max(10, 400/concurrency)
-			m, trace := t.reference(concurrency, rounds)
+			m, trace := t.reference(concurrency, referenceRounds(concurrency))
 			took += time.Duration(trace.Records[12*concurrency-1].EndNs)
 			points, last = append(points, m), concurrency
 		}
@@ -186,7 +216,7 @@ func distance(point result.Metrics, curve []result.Metrics) float64 {
 func TestAutoTracesTheFrontierOfADenseSweep(t *testing.T) {
 	t.Parallel()
 	var worst, peak, cost, steps sample
-	for _, trial := range trials(4, 24) {
+	for _, trial := range trials(4, 1024) {
 		trial.holdNoMore()
 		auto := trial.search(search.Terms{Of: search.Concurrency, Most: float64(max(4096, 2*trial.concurrency))})
 		slices.SortFunc(auto.points, func(a, b result.Metrics) int { return int(a["concurrency"] - b["concurrency"]) })
@@ -220,9 +250,9 @@ func TestAutoTracesTheFrontierOfADenseSweep(t *testing.T) {
 func TestASearchForLimitsBracketsTheTruthInEightLoads(t *testing.T) {
 	t.Parallel()
 	var loads, width, wrongBy sample
-	for _, trial := range trials(6, 32) {
+	for _, trial := range trials(6, 4096) {
 		steadyAt := func(concurrency int) result.Metrics {
-			rounds := max(10, 400/concurrency)
+			rounds := referenceRounds(concurrency)
 			_, trace := trial.reference(concurrency, rounds)
 			trace.Records = trace.Records[2*concurrency : (rounds+2)*concurrency]
 			m, _ := score.Serving(trace)

@@ -24,7 +24,8 @@ var oneGap = []uint32{0}
 // virtualLoad is a client and a scheduler with a clock of their own, which only steps move.
 type virtualLoad struct {
 	*scheduler
-	intent result.Intent
+	intent  result.Intent
+	slowing float64
 	// enough is load.Config's Enough.
 	enough func(*result.Record) bool
 
@@ -48,7 +49,7 @@ func (v *virtualLoad) run(requests iter.Seq[workload.Request]) {
 	step := func() {
 		var s Step
 		s, due = v.step(due[:0])
-		v.now += s.Took
+		v.now += time.Duration(float64(s.Took) * (1 + v.slowing*v.now.Seconds()))
 		for _, q := range due {
 			if q.steps == 1 || q.generated == q.maxTokens || v.stopping {
 				v.hear(q)
@@ -117,6 +118,8 @@ type trial struct {
 	concurrency int
 	seed        int
 	random      *rand.Rand
+	// slowing is the share by which steps lengthen in each second.
+	slowing float64
 	// loads counts the loads so far, each of which has noise and lengths of its own.
 	loads int
 }
@@ -165,7 +168,7 @@ func (t *trial) send(intent result.Intent, rate float64, enough func(*result.Rec
 		panic(err)
 	}
 	intent.Streaming, intent.IgnoreEOS, intent.OpenLoop = true, true, rate > 0
-	v := &virtualLoad{scheduler: newScheduler(cfg), intent: intent, enough: enough}
+	v := &virtualLoad{scheduler: newScheduler(cfg), intent: intent, slowing: t.slowing, enough: enough}
 	v.run(w.Requests)
 	return v, &result.Trace{Intent: intent, Clock: result.KernelClock, Records: slices.Clip(v.records)}
 }

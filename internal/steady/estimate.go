@@ -15,6 +15,8 @@ const (
 	horizonRounds = 50.0
 	// A trend of suspectT standard errors keeps a load going, and one of certainT is reported as drift.
 	suspectT, certainT = 4.0, 5.0
+	// One of only faintT does so too, if it has already moved its figure by largeShare of the precision.
+	faintT, largeShare = 2.0, 0.6
 	// A server is overloaded if it falls behind by overloadShare of the time, over overloadRounds or more.
 	overloadShare, overloadRounds = 0.15, 3
 )
@@ -100,7 +102,8 @@ func (s *series) over(rounds []round, precision float64) *Estimate {
 	watch := func(metric string, b batches, tolerance float64) {
 		change, t := b.trend()
 		matters := math.Abs(change)*max(horizonRounds/float64(len(rounds)), 1) > 2*tolerance
-		e.level = e.level && (!matters || t < suspectT)
+		suspect := matters && t >= suspectT || math.Abs(change) > largeShare*tolerance && t >= faintT
+		e.level = e.level && !suspect
 		if matters && t >= certainT && len(rounds) >= minRounds && e.Drift == nil {
 			e.Drift = &Drift{metric, change}
 		}
