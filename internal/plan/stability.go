@@ -17,8 +17,8 @@ const (
 	uncappedRequests = 1000
 	// mostRequests bounds a load that runs until it is stable.
 	mostRequests = 10_000_000
-	// A rehearsal searches no higher than this, and an open loop in it has no more requests than these.
-	rehearsedConcurrency, rehearsedRequests = 16, 200
+	// A rehearsal searches no higher than these, and an open loop in it has no more requests.
+	rehearsedConcurrency, rehearsedRate, rehearsedRequests = 16, 200, 200
 	// A file's rows are made ready while the server waits, so a load with no time limit takes only about as many as these.
 	fileRounds, fileTime, fileRequests = 30, 15 * time.Minute, 5000
 )
@@ -74,7 +74,7 @@ func (p *planner) boundSearch(l *spec.Load) {
 	}
 	if p.rehearsing {
 		most = min(most, rehearsedConcurrency)
-		l.Search = &search.Terms{Of: l.Search.Of, SLO: l.SLO} // rates of real time would be slow to rehearse
+		l.Search = &search.Terms{Of: l.Search.Of, SLO: l.SLO, Most: rehearsedRate} // the file's rates would be slow to rehearse
 	}
 	l.Concurrency = []int{most}
 }

@@ -21,6 +21,8 @@ const (
 	tightEnough = 1.02
 	// overCapacity times what an overloaded server answered is sure to overload it again.
 	overCapacity = 1.1
+	// Within nearCapacity of that, a step goes past it, since only a measured miss closes the bracket.
+	nearCapacity = 1.3
 )
 
 // bracket looks for the highest concurrency or rate that keeps every limit, by halving on a logarithmic
@@ -101,10 +103,10 @@ func (b *bracket) choose() float64 {
 		return b.within(min(b.misses/stride, b.capacity/2))
 	case b.misses <= tightEnough*b.meets:
 		return b.meets
-	case b.capacity > tightEnough*b.meets:
+	case b.capacity > nearCapacity*b.meets:
 		return b.within(math.Sqrt(b.meets * min(b.misses, b.capacity)))
 	}
-	return b.within(math.Sqrt(b.meets * b.misses))
+	return b.within(min(math.Sqrt(b.meets*b.misses), nearCapacity*b.meets))
 }
 
 func overloaded(verdict result.Verdict) bool {

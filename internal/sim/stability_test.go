@@ -285,3 +285,35 @@ func TestASearchForLimitsBracketsTheTruthInEightLoads(t *testing.T) {
 		t.Error("a target is missed")
 	}
 }
+
+func TestASearchForARateBracketsTheTruthInEightLoads(t *testing.T) {
+	t.Parallel()
+	var loads, width, wrongBy sample
+	spoilt := 0
+	for _, trial := range trials(4, 128) {
+		trial.holdNoMore()
+		truth := (0.3 + 0.6*trial.random.Float64()) * trial.capacity()
+		tpotAt := func(rate float64) float64 { return trial.openReference(rate, 3000)["mean_tpot_ms"] }
+		limit := 1.02 * tpotAt(truth)
+		found := trial.search(search.Terms{Of: search.Rate, SLO: map[string]float64{"mean_tpot_ms": limit}})
+		meets, misses := found.last.Bracket.Meets, found.last.Bracket.Misses
+		if meets == nil || misses == nil {
+			t.Errorf("seed %d: %s", trial.seed, found.last.Summary)
+			continue
+		}
+		if len(found.points) < len(found.steps) {
+			spoilt++
+			t.Logf("seed %d: a step of %v is invalid: %s", trial.seed, found.steps, found.last.Summary)
+		}
+		loads, width = append(loads, float64(len(found.steps))), append(width, *misses / *meets - 1)
+		if *misses > 1.25**meets {
+			t.Logf("seed %d: steps %v leave a wide bracket: %s", trial.seed, found.steps, found.last.Summary)
+		}
+		wrongBy = append(wrongBy, max(tpotAt(*meets)/limit-1, 0))
+	}
+	t.Logf("loads: most %.0f; width of the bracket: median %.3f, most %.3f; its lower end holds to within 2%% in another run: %.3f; searches with an invalid step: %d",
+		loads.quantile(1), width.quantile(0.5), width.quantile(1), wrongBy.shareUpTo(0.02), spoilt)
+	if loads.quantile(1) > 8 || wrongBy.quantile(0.5) > 0.02 {
+		t.Error("a target is missed")
+	}
+}

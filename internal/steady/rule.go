@@ -99,7 +99,8 @@ func (r *Rule) bound(now time.Duration) string {
 	// What ends after the last request has left was not served under full load.
 	lastLeft := r.ended > r.intent.Requests-r.intent.Concurrency
 	if r.intent.OpenLoop {
-		lastLeft = r.ended == r.intent.Requests || past(float64(r.intent.Requests)/r.terms.Rate)
+		hadSlot := lastLeft || r.intent.Concurrency == 0
+		lastLeft = r.ended == r.intent.Requests || hadSlot && past(float64(r.intent.Requests)/r.terms.Rate)
 	}
 	switch {
 	case past(r.terms.TimeLimitS), past(r.terms.DeadlineS), byDefault && spent:

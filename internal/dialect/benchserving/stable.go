@@ -24,7 +24,8 @@ func (f *Flags) declareEnding() {
 	set, l := f.set, &f.load
 	set.BoolVar(&f.untilStable, "until-stable", false, "find the warm-up's end, and stop when the figures are known; --num-prompts is then a bound")
 	set.Var(&l.Precision, "precision", "with --until-stable, how well throughput and TPOT must be known (default 1%)")
-	set.Var(&l.TimeLimit, "time-limit", "with --until-stable, stop after this long even if they are not")
+	set.Var(&l.TimeLimit, "time-limit", "with --until-stable, stop after this long even if they are not (default: 100 rounds, or 12 once 10m have passed)")
+	set.Lookup("time-limit").DefValue = "0" // which the help leaves out
 	bind(f, set.StringArrayVar, &f.limits, "slo", nil, "search for the highest concurrency, or rate if one is given, that keeps limits such as p99_ttft_ms:500 mean_tpot_ms:20")
 	bind(f, set.IntVar, &l.MaxConcurrency, "search-up-to", 0, fmt.Sprintf("the highest concurrency that auto may try (default %d)", spec.DefaultMaxConcurrency))
 	f.named[&l.Precision], f.named[&l.TimeLimit], f.named[&l.SLO], f.named[&l.Concurrency] = "precision", "time-limit", "slo", "max-concurrency"
