@@ -13,7 +13,8 @@ type step []string
 
 var (
 	taskExit = regexp.MustCompile(`^srun: error: \S+: tasks? (\d+)\S*: (.+)`)
-	eviction = regexp.MustCompile(`\*\*\* (?:STEP|JOB) .* CANCELLED AT \S+ (DUE TO [A-Z ]*[A-Z])`)
+	// A step also ends "due to task failure", which is its own doing.
+	eviction = regexp.MustCompile(`\*\*\* (?:STEP|JOB) .* CANCELLED AT \S+ (DUE TO (?:TIME LIMIT|PREEMPTION|NODE FAILURE|JOB REQUEUE))`)
 )
 
 func (s step) Host(rank int) string { return s[min(max(rank, 0), len(s)-1)] }

@@ -9,7 +9,9 @@ import (
 
 func TestWhatSrunPrintsIsUnderstood(t *testing.T) {
 	const limit = "slurmstepd: error: *** STEP 7.1 ON node01 CANCELLED AT 2027-01-05T10:00:00 DUE TO TIME LIMIT ***"
+	const ownFault = "[2027-01-05T10:00:00.001] error: *** STEP 7.1 ON node01 CANCELLED AT 2027-01-05T10:00:00 DUE TO TASK FAILURE ***"
 	for text, want := range map[string]exec.Line{
+		"0: " + ownFault:  {Rank: -1, Text: ownFault},
 		" 3: loading: 5%": {Rank: 3, Text: "loading: 5%"},
 		"srun: error: node02: task 5: Exited with exit code 9": {Rank: 5, Exit: "exit status 9"},
 		"srun: error: node02: tasks 4-7: Killed":               {Rank: 4, Exit: "killed"},

@@ -1,10 +1,19 @@
 #!/usr/bin/env bash
-# rank.sh DEVICES FILE... -- COMMAND...: starts one rank.
-# Slurm overwrites CUDA_VISIBLE_DEVICES, so the rank's entry of DEVICES has to be set inside the step.
+# rank.sh DEVICES UNWANTED FILE... -- COMMAND...: starts one rank, without the variables in UNWANTED.
 read -ra devices <<<"$1"
-shift
+read -ra unwanted <<<"$2"
+shift 2
+unset "${unwanted[@]}"
+# The rank's entry of DEVICES counts among the GPUs that Slurm gave the step, which on a shared node need not be the first.
 if [[ -n ${devices[SLURM_PROCID]:-} ]]; then
-  export CUDA_VISIBLE_DEVICES=${devices[SLURM_PROCID]}
+  IFS=, read -ra granted <<<"${CUDA_VISIBLE_DEVICES:-}"
+  IFS=, read -ra wanted <<<"${devices[SLURM_PROCID]}"
+  own=
+  for gpu in "${wanted[@]}"; do
+    [[ $gpu =~ ^[0-9]+$ ]] && gpu=${granted[10#$gpu]:-$gpu}
+    own+=,$gpu
+  done
+  export CUDA_VISIBLE_DEVICES=${own#,}
 fi
 # A shared file system may show another node's files late. Listing the folder renews what it has cached.
 while [[ $1 != -- ]]; do

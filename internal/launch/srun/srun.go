@@ -23,6 +23,9 @@ var rankScript string
 // imexVariable names the channels through which GPUs on different nodes map each other's memory.
 const imexVariable = "NVIDIA_IMEX_CHANNELS"
 
+// transportsVariable is set by some clusters and images for MPI's sake, and would keep KV caches off NVLink.
+const transportsVariable = "UCX_TLS"
+
 // Launcher knows the allocation.
 type Launcher struct {
 	JobID string
@@ -52,9 +55,9 @@ func (l *Launcher) Command(job *plan.Job, p *engine.Process, dir string) (exec.C
 	if err := os.WriteFile(hostFile, []byte(strings.Join(hosts, "\n")+"\n"), 0o666); err != nil {
 		return exec.Command{}, err
 	}
-	argv := []string{
+	argv := []string{ // the host file gives the nodes: Slurm 23.11 refuses --nodes beside this distribution
 		"srun", "--overlap", "--kill-on-bad-exit=1", "--disable-status", "--export=ALL", "--job-name=" + p.Name,
-		"--distribution=arbitrary", "--nodes=" + strconv.Itoa(len(slices.Compact(slices.Clone(hosts)))), "--ntasks=" + strconv.Itoa(len(hosts)),
+		"--distribution=arbitrary", "--ntasks=" + strconv.Itoa(len(hosts)),
 	}
 	if p.MPILauncher != "" {
 		argv = append(argv, "--mpi=pmix", "--wait=5") // a rank that leaves with status 0 is missed too
@@ -72,7 +75,7 @@ func (l *Launcher) Command(job *plan.Job, p *engine.Process, dir string) (exec.C
 		argv = append(argv, options...)
 	}
 
-	argv = append(argv, "bash", "-c", rankScript, "rank", strings.Join(devices, " "))
+	argv = append(argv, "bash", "-c", rankScript, "rank", strings.Join(devices, " "), strings.Join(unwanted(p), " "))
 	if p.Uncontained {
 		argv = append(argv, l.Program)
 	} else {
@@ -80,11 +83,25 @@ func (l *Launcher) Command(job *plan.Job, p *engine.Process, dir string) (exec.C
 			argv = append(argv, filepath.Join(dir, name))
 		}
 	}
-	command := exec.Command{Argv: slices.Concat(argv, []string{"--"}, p.Argv), Env: append(exec.Variables(p.Env), "SLURM_HOSTFILE="+hostFile), Dir: job.Dir, Relay: step(hosts)}
+	env := maps.Clone(p.Env)
+	delete(env, plan.VisibleDevices) // a rank finds Slurm's value there, and takes its own from it
+	command := exec.Command{Argv: slices.Concat(argv, []string{"--"}, p.Argv), Env: append(exec.Variables(env), "SLURM_HOSTFILE="+hostFile), Dir: job.Dir, Relay: step(hosts)}
 	if _, err := os.Stat(job.Dir); err != nil { // the spec's folder may be the login node's own
 		command.Dir = dir
 	}
 	return command, nil
+}
+
+// unwanted names the variables that a process must not find in its step.
+func unwanted(p *engine.Process) []string {
+	if p.MPILauncher == "" {
+		// Open MPI aborts in a step that has no PMIx, and merely importing TensorRT-LLM starts it.
+		return []string{"SLURM_STEP_ID", "SLURM_STEPID"}
+	}
+	if _, given := p.Env[transportsVariable]; given {
+		return nil
+	}
+	return []string{transportsVariable}
 }
 
 // ranks lists the host of each rank, and the GPUs that it may see.
@@ -114,10 +131,13 @@ func containerOptions(job *plan.Job, p *engine.Process, dir string) ([]string, e
 	variables := append(slices.Sorted(maps.Keys(p.Env)), imexVariable)
 	options := []string{
 		"--container-image=" + job.Site.Image, "--no-container-mount-home", "--container-env=" + strings.Join(variables, ","),
+		"--container-writable", // engines compile kernels into their home, and enroot's default is read-only
 		"--container-mounts=" + strings.Join(append(slices.Clone(job.Site.Mounts), mount), ","),
 	}
-	if len(job.Setup) > 0 { // only a named container keeps what one step installs for the next
-		options = append(options, "--container-name="+containerName(dir), "--container-writable")
+	// Only a named container keeps what one step installs for the next. Without no_exec, a step would join
+	// the mounts of one that is running, which lack its own PMIx folder.
+	if len(job.Setup) > 0 {
+		options = append(options, "--container-name="+containerName(dir)+":no_exec")
 	}
 	return options, err
 }

@@ -90,8 +90,8 @@ func parseQueue(listing string) (rows []row) {
 		if len(fields) < 6 {
 			continue
 		}
-		wait, _ := strconv.Atoi(fields[2]) // as waitpid gives it
-		r := row{id: fields[0], state: fields[1], exitCode: wait >> 8 & 0xff, signal: wait & 0x7f, reason: fields[4], script: fields[5]}
+		r := row{id: fields[0], state: fields[1], reason: fields[4], script: fields[5]}
+		r.exitCode, r.signal = parseExit(fields[2])
 		seconds, _ := strconv.ParseInt(fields[3], 10, 64)
 		r.submitted = time.Unix(seconds, 0)
 		if r.reason == "None" {
@@ -100,6 +100,14 @@ func parseQueue(listing string) (rows []row) {
 		rows = append(rows, r)
 	}
 	return rows
+}
+
+// parseExit reads STATUS:SIGNAL or, as squeue has it in Slurm 22.05, the one number that waitpid gives.
+func parseExit(text string) (status, signal int) {
+	if n, _ := fmt.Sscanf(text, "%d:%d", &status, &signal); n == 1 {
+		return status >> 8 & 0xff, status & 0x7f
+	}
+	return status, signal
 }
 
 func final(state string) bool {
@@ -114,7 +122,7 @@ func accounted(ctx context.Context, id, user string) row {
 			if fields := strings.Split(line, "|"); len(fields) == 3 && fields[0] == id {
 				r := row{id: id}
 				r.state, _, _ = strings.Cut(fields[1], " ") // CANCELLED by 1000
-				_, _ = fmt.Sscanf(fields[2], "%d:%d", &r.exitCode, &r.signal)
+				r.exitCode, r.signal = parseExit(fields[2])
 				if final(r.state) {
 					return r
 				}

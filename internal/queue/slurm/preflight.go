@@ -21,7 +21,7 @@ func unfit(format string, args ...any) error { return UnfitError{fmt.Errorf(form
 var (
 	// These are sbatch's words. The first are about the controller, and the second about nodes that are down just now.
 	unreachable = regexp.MustCompile(`Unable to contact slurm controller|Socket timed out|Zero Bytes were transmitted|Munge|authentication|configuration source|configuration file`)
-	busy        = regexp.MustCompile(`Required node not available|Requested nodes are busy|Requested node configuration is not available now`)
+	busy        = regexp.MustCompile(`Required node not available|Requested nodes are busy|Requested partition configuration not available now`)
 	wouldRunOn  = regexp.MustCompile(`on nodes (\S+) in partition`)
 )
 

@@ -38,8 +38,10 @@ func FuzzQueue(f *testing.F) {
 			return
 		}
 		want := row{id: "5", state: "FAILED", script: script, exitCode: int(code), submitted: time.Unix(99, 0)}
-		if got := parseQueue(fmt.Sprintf("5|FAILED|%d|99|None|%s\n", int(code)<<8, script)); len(got) != 1 || got[0] != want {
-			t.Errorf("got %+v, want %+v", got, want)
+		for _, exit := range []string{fmt.Sprint(int(code) << 8), fmt.Sprint(code, ":0")} { // of Slurm 22.05, and of later ones
+			if got := parseQueue("5|FAILED|" + exit + "|99|None|" + script + "\n"); len(got) != 1 || got[0] != want {
+				t.Errorf("got %+v, want %+v", got, want)
+			}
 		}
 	})
 }
