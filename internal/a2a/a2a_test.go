@@ -175,7 +175,7 @@ func TestTheCheckFindsEveryKindOfWrongData(t *testing.T) {
 		"dispatch from rank 2 to rank 0: token 2 never came": func(d *Delivery) { d.Received[2] = d.Received[2][l.Record:] },
 		"token 2 came twice":      func(d *Delivery) { copy(d.Received[1][l.Record:], d.Received[1][:l.Record]) },
 		"dispatch from rank 1 to": func(d *Delivery) { d.Received[1] = d.Received[3] },
-		"dispatch from rank 0 to": func(d *Delivery) { *d = deliver(in.router.inputs(3, 1), -1) },
+		"dispatch from rank 0 to": func(d *Delivery) { *d = deliver(in.inputs(3, 1), -1) },
 		"combine at rank 0":       func(d *Delivery) { *d = deliver(in, 3) },
 	} {
 		d := deliver(in, -1)

@@ -43,6 +43,7 @@ func (t *Timing) note(scope int, name string, durations ...float64) {
 // extend adds later rounds.
 func (t *Timing) extend(more Timing) {
 	t.Dispatch, t.Combine, t.Warning = append(t.Dispatch, more.Dispatch...), append(t.Combine, more.Combine...), more.Warning
+	t.Elapsed, t.Queued = t.Elapsed+more.Elapsed, t.Queued+more.Queued
 	for scope, kernels := range more.Kernels {
 		for name, durations := range kernels {
 			t.note(scope, name, durations...)

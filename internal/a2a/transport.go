@@ -1,6 +1,10 @@
 package a2a
 
-import "plateau/internal/a2a/world"
+import (
+	"time"
+
+	"plateau/internal/a2a/world"
+)
 
 // Place is a process's part in a benchmark.
 type Place struct {
@@ -43,6 +47,8 @@ type Traits struct {
 // Timing has a sample in microseconds for each timed round.
 type Timing struct {
 	Dispatch, Combine []float64
+	// Elapsed is the time that all rounds took on a CPU, and Queued how much of it the rank was kept off that.
+	Elapsed, Queued time.Duration
 	// Kernels has the durations by scope and name, if a breakdown was asked for.
 	Kernels [Scopes]map[string][]float64
 	// Warning says why there are none.

@@ -126,11 +126,12 @@ func TestA2ANamesWhatAGPUBackendLacks(t *testing.T) {
 		{"cuda_one_sided -b 3000", "MIB=1", "GiB on the GPU"},
 		{"nccl_alltoall -b 3000", "MIB=1", "GiB on the GPU"},
 		{"nccl_alltoall", "libnccl.so.2", "NCCL is missing"},
-		{"nccl_alltoall", "NCCL=0", "ncclCommInitRank: invalid usage"},
+		{"nccl_alltoall", "NCCL_FAILS_FROM=0", "ncclCommInitRank: invalid usage"},
 		{"allgather --use_low_precision_moe_combine", "", "no low-precision combine"},
 	} {
 		a2aRun(t, "--ep_size 2 --backend "+c.flags, standInGPU(t, c.setting)...).exits(2, c.want)
 	}
+	a2aRun(t, "--ep_size 2 --backend allgather", standInGPU(t, "NCCL_FAILS_FROM=1")...).exits(1, "rank 1 (pid", "ncclCommInitRank")
 	a2aRun(t, "--ep_size 2"+gpuBackends, standInGPU(t, "libnccl.so.2")...).exits(3, `"skipped"`, "skipped ALLGATHER: NCCL is missing", "2 of 3 points are missing")
 }
 

@@ -18,6 +18,7 @@ func (t *transport) Run(warmup, iters int) (timing a2a.Timing, err error) {
 	if t.Breakdown {
 		t.spans = make([]a2a.Span, 0, stepsInRound*(warmup+iters))
 	}
+	start, queued := time.Now(), timeQueued()
 	for round := range slices.Chunk(marks, 4) {
 		if round[0], round[1], err = t.phase(t.dispatch); err != nil {
 			return timing, err
@@ -27,6 +28,8 @@ func (t *transport) Run(warmup, iters int) (timing a2a.Timing, err error) {
 			return timing, err
 		}
 	}
+	timing.Queued = timeQueued() - queued
+	timing.Elapsed = time.Since(start)
 	marks = marks[4*warmup:]
 	for round := range slices.Chunk(marks, 4) {
 		timing.Dispatch, timing.Combine = append(timing.Dispatch, microseconds(round[1]-round[0])), append(timing.Combine, microseconds(round[3]-round[2]))
@@ -83,7 +86,7 @@ func (t *transport) dispatch() error {
 	return err
 }
 
-func (t *transport) sourcesOf(token int) [][]byte { return t.sources[token*t.Layout.TopK:] }
+func (t *transport) sourcesOf(token int) [][]byte { return t.sources[token*t.TopK:] }
 
 func (t *transport) runExperts() {
 	t.lapped = t.now()

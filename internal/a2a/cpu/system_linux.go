@@ -3,6 +3,7 @@ package cpu
 import (
 	"fmt"
 	"os"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -36,6 +37,13 @@ func sleepWhileSet(word *uint32) {
 
 func wake(word *uint32) {
 	_, _, _ = unix.RawSyscall(unix.SYS_FUTEX, uintptr(unsafe.Pointer(word)), futexWake, 1)
+}
+
+// timeQueued is how long this thread has been ready to run while its CPU ran something else.
+func timeQueued() (queued time.Duration) {
+	text, _ := os.ReadFile("/proc/thread-self/schedstat") // without it, nothing is known
+	_, _ = fmt.Sscan(string(text), new(int64), &queued)
+	return queued
 }
 
 // machineID is the same in containers that share CPUs under different host names.

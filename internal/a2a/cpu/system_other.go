@@ -15,10 +15,11 @@ func namelessFile() (*os.File, error) {
 	return file, os.Remove(file.Name())
 }
 
-func preferLargePages([]byte) {}
-func mergePages([]byte)       {}
-func sleepWhileSet(*uint32)   { time.Sleep(20 * time.Microsecond) }
-func wake(*uint32)            {}
-func machineID() string       { return "" }
-func allowedCPUs() []int      { return anyCPUs() }
-func pin(int)                 {}
+func preferLargePages([]byte)   {}
+func mergePages([]byte)         {}
+func sleepWhileSet(*uint32)     { time.Sleep(20 * time.Microsecond) }
+func wake(*uint32)              {}
+func machineID() string         { return "" }
+func allowedCPUs() []int        { return anyCPUs() }
+func timeQueued() time.Duration { return 0 }
+func pin(int)                   {}

@@ -121,7 +121,7 @@ func (t *transport) Traits() a2a.Traits {
 
 func (t *transport) Load(batches []*a2a.Batch) error {
 	t.batch = batches[0]
-	t.sources, t.terms = make([][]byte, t.batch.Tokens*t.Layout.TopK), make([]uint8, t.batch.Tokens)
+	t.sources, t.terms = make([][]byte, t.batch.Tokens*t.TopK), make([]uint8, t.batch.Tokens)
 	return nil
 }
 

@@ -3,11 +3,15 @@ package gpu
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"plateau/internal/a2a/cuda"
 	"plateau/internal/a2a/gpu/kernels"
 	"plateau/internal/a2a/world"
 )
+
+// failureGrace is how far apart the ranks may fail to join NCCL, for a backend to be skipped and the run to go on.
+const failureGrace = 4 * time.Second
 
 // communicator is a backend's end of NCCL.
 type communicator struct {
@@ -39,6 +43,13 @@ func (t *transport) connect(packs bool) (c communicator, err error) {
 	}
 	c.Join(&c.handle, int32(t.Ranks), world.Share(t.Member, id)[0], int32(t.Local[0]))
 	t.later(func() { c.Destroy(c.handle) })
+	failure := t.Err()
+	if failure != nil { // unless all have failed, the others wait inside NCCL for ever
+		defer time.AfterFunc(failureGrace, func() { t.Member.Fail(failure) }).Stop()
+	}
+	if err := t.Member.Agree(failure); err != nil {
+		return c, err
+	}
 	return c, t.settle(base, 0)
 }
 

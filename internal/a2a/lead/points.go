@@ -17,8 +17,9 @@ import (
 // Rounds are the samples of a point, by rank.
 type Rounds []score.Rounds
 
-// disturbed is how far the mean round trip may lie above the median before it is worth a warning.
-const disturbed = 1.5
+// Beyond these, a point gets a warning: how far the mean round trip lies above the median, and the share
+// of the time that a rank waits for its CPU.
+const disturbed, busy = 1.5, 0.1
 
 // take deals with what all processes report together: the skips, or every backend at one size.
 func (b *Benchmark) take(texts []json.RawMessage, hosts []string) error {
@@ -153,9 +154,15 @@ func (b *Benchmark) warn(p *result.Point, traits *a2a.Traits, timings []*a2a.Tim
 	warn := func(code, format string, args ...any) {
 		p.Verdict.Warnings = append(p.Verdict.Warnings, result.Finding{Code: code, Message: fmt.Sprintf(format, args...)})
 	}
+	queued := 0.0
+	for _, t := range timings {
+		queued = max(queued, float64(t.Queued)/float64(max(t.Elapsed, 1)))
+	}
 	switch ratio := p.Metrics["mean_round_trip_us"] / p.Metrics["median_round_trip_us"]; {
 	case traits.Crowded:
 		warn("oversubscribed", "there are more ranks than CPUs for them, so these are mostly the scheduler's times: lower --ep_size")
+	case queued > busy:
+		warn("busy_machine", "other programs kept a rank off its CPU for %.0f%% of the time: measure again on an idle machine", 100*queued)
 	case ratio > disturbed:
 		warn("disturbed", "the mean round trip is %.1f times the median, so something held a rank up: trust the medians", ratio)
 	}

@@ -66,9 +66,16 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId *uniqueId) {
   return ncclSuccess;
 }
 
+// STANDIN_NCCL_FAILS_FROM is the first of the ranks that fail to join. Any others wait for them.
 ncclResult_t ncclCommInitRank(ncclComm_t *comm, int nranks, ncclUniqueId commId, int rank) {
-  if (!hasContext || commId.internal[nameAt] == 0 || rank >= nranks || setting("NCCL", 1) == 0) {
+  const int joining = setting("NCCL_FAILS_FROM", nranks);
+  if (!hasContext || commId.internal[nameAt] == 0 || rank >= joining) {
     return ncclInvalidUsage;
+  }
+  if (joining < nranks) {
+    for (;;) {
+      pause();
+    }
   }
   *comm = new ncclComm{commId.internal + nameAt, rank, nranks, {}, {}};
   return ncclSuccess;
