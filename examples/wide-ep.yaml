@@ -1,6 +1,6 @@
-# TensorRT-LLM's wide-EP sweep for DeepSeek-R1 on GB200: 13 jobs, in the option names of release 1.3.0rc15.
+# TensorRT-LLM's wide-EP sweep for DeepSeek-R1 on GB200: 13 jobs, in the option names of release 1.3.
 name: wide-ep
-model: deepseek-ai/DeepSeek-R1
+model: nvidia/DeepSeek-R1-0528-FP4-v2
 engine: trtllm
 tokenizer: model
 site:                                   # a site file adds the partition, account, image and mounts
@@ -39,7 +39,7 @@ workers:
       max_batch_size: 1024
       max_num_tokens: 1024
       max_seq_len: 2176
-      moe_config: {backend: WIDEEP}
+      moe_config: {backend: CUTEDSL}    # DEEPGEMM for an FP8 checkpoint; WIDEEP before release 1.3
       cuda_graph_config:
         enable_padding: true
         batch_sizes: [1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 768, 1024, 2048]

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -45,6 +46,14 @@ func (o Options) Count(least int, spellings ...string) (n int) {
 	return max(n, 0)
 }
 
+// Length reads a number of tokens. It is zero for one such as 32k or auto, which is for the engine to read.
+func (o Options) Length(spellings ...string) (n int) {
+	if _, node := o.Find(spellings...); node != nil {
+		n, _ = strconv.Atoi(node.Value)
+	}
+	return max(n, 0)
+}
+
 // Settle returns what a worker's key says or, without it, what the option of the same meaning says.
 // The two may not disagree.
 func Settle[T comparable](o Options, key *T, option T, spellings ...string) T {
@@ -78,8 +87,9 @@ type Speller struct {
 	Ours, Handled []string
 	// Short reports whether a name takes one dash.
 	Short func(name string) bool
-	// Negates is set when false is spelled --no-NAME. Otherwise it leaves the flag out.
+	// Negates is set when false is spelled --no-NAME. Otherwise, and for the flags in Plain, it leaves the flag out.
 	Negates bool
+	Plain   []string
 }
 
 // Flags spells each option: true is the flag alone, a list gives several values, and a map is JSON.
@@ -96,7 +106,7 @@ func (sp Speller) Flags(o Options) (args []string) {
 		case slices.ContainsFunc(sp.Handled, same):
 		case yamlfile.IsNull(value), isBool && strings.EqualFold(value.Value, "true"):
 			args = append(args, name)
-		case isBool && sp.Negates:
+		case isBool && sp.Negates && !slices.ContainsFunc(sp.Plain, same):
 			args = append(args, "--no-"+bare)
 		case !isBool:
 			args = append(args, name)

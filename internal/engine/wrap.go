@@ -16,6 +16,9 @@ func (w *Instance) Wrap(p *Process) {
 	case spec.NUMAMemory:
 		p.Argv = slices.Concat([]string{"numactl", "-m", "0,1"}, p.Argv)
 	case spec.NUMALocal:
+		if p.Ranks == 1 && len(p.Placement[0].GPUs) > 1 {
+			w.Spec.File.Fault(&w.NUMA, "would bind all of a node's GPUs to the first one's NUMA node, since %s has one process for them all", w.Spec.Engine)
+		}
 		const name = "numa_local.sh"
 		w.Files[name], p.Argv = numaLocalScript, slices.Concat([]string{"bash", Dir + "/" + name}, p.Argv)
 	}

@@ -94,9 +94,16 @@ func (c *Client) ask(ctx context.Context, timeout time.Duration, route string, b
 	return io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
 }
 
-// Health succeeds when the route answers 2xx. Some engines generate a token to answer it.
+// Health succeeds when the route answers 2xx and, if it ends in #KEY>=N, with JSON that has at least N at
+// that key. Some engines generate a token to answer it.
 func (c *Client) Health(ctx context.Context, route string) error {
-	_, err := c.ask(ctx, time.Minute, route, nil)
+	route, condition, _ := strings.Cut(route, "#")
+	reply, err := c.ask(ctx, time.Minute, route, nil)
+	if key, least, _ := strings.Cut(condition, ">="); err == nil && condition != "" {
+		if found := gjson.GetBytes(reply, key).Int(); found < gjson.Parse(least).Int() {
+			return fmt.Errorf("%s has %d %s, of %s", route, found, key, least)
+		}
+	}
 	return err
 }
 

@@ -201,6 +201,9 @@ func (t *translator) under(folder, path string) string {
 	return folder + "/" + path
 }
 
+// scriptVariables mean something only to upstream's start scripts.
+var scriptVariables = map[string]string{"TRTLLM_PATH_PREPEND": "PLATEAU_PATH_PREPEND", "TRTLLM_PYTHONPATH_PREPEND": "PLATEAU_PYTHONPATH_PREPEND"}
+
 // environment reads strings of KEY=VALUE words, the later winning. Quotes act as they do in the shell
 // scripts that upstream pastes them into, but nothing is expanded.
 func (t *translator) environment(fields ...*string) *yaml.Node {
@@ -208,7 +211,7 @@ func (t *translator) environment(fields ...*string) *yaml.Node {
 	for _, field := range fields {
 		for _, word := range t.words(field) {
 			if name, value, found := strings.Cut(word, "="); found && name != "" {
-				env = yamlfile.With(env, yamlfile.Placed(yamlfile.Value(value), t.NodeOf(field)), name)
+				env = yamlfile.With(env, yamlfile.Placed(yamlfile.Value(value), t.NodeOf(field)), cmp.Or(scriptVariables[name], name))
 			} else {
 				t.Warn(field, "%q is not KEY=VALUE, and is left out", word)
 			}

@@ -28,6 +28,7 @@ var Engine = engine.Engine{Shape: shape, Worker: worker, OneNode: true, OwnToken
 
 var speller = engine.Speller{
 	Ours: []string{"host", "port", "model", "m", "alias", "a"}, Negates: true,
+	Plain: []string{"mlock", "swa-full", "cpu-moe", "check-tensors", "backend-sampling", "verbose", "offline", "special"},
 	Short: func(name string) bool {
 		return len(name) <= 2 || slices.Contains([]string{"ngl", "ctk", "ctv", "kvu", "dev", "cram"}, name)
 	},

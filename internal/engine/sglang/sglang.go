@@ -33,9 +33,9 @@ const derivedPorts = 6
 func shape(s *spec.Spec, w *spec.Worker) engine.Shape {
 	engine.RefuseKeys(s, &w.CP, &w.Nsys)
 	o := engine.Options{File: s.File, Root: w.Options}
-	tp, dp := o.Size(&w.TP, tpKeys...), max(o.Count(1, "dp_size", "data_parallel_size"), 1)
+	tp, dp := o.Size(&w.TP, tpKeys...), max(o.Count(1, "dp_size", "data_parallel_size", "dp"), 1)
 	sh := engine.Shape{
-		GPUs: tp * o.Size(&w.PP, ppKeys...), DataRanks: max(o.Count(1, "attn_dp_size"), dp), MaxSeqLen: o.Count(1, "context_length"),
+		GPUs: tp * o.Size(&w.PP, ppKeys...), DataRanks: max(o.Count(1, "attn_dp_size", "attention_data_parallel_size"), dp), MaxSeqLen: o.Length("context_length"),
 		ChunkedPrefill: true, EP: o.Size(&w.EP, epKeys...), Slots: w.EPLBSlots, StreamInterval: o.Count(1, "stream_interval"),
 		Draft: engine.Settle(o, &w.MTP, o.Count(0, "speculative_num_steps"), "speculative_num_steps"),
 	}
@@ -89,7 +89,7 @@ func bootstrapPort(w *engine.Instance) int { return w.SparePorts + derivedPorts 
 
 func router(r *engine.Routing) engine.Process {
 	start, request := engine.Patience(r.Spec)
-	host := engine.Host(r.Node)
+	host, o := engine.Host(r.Node), engine.Options{File: r.Spec.File, Root: r.Options}
 	args := []string{
 		"--pd-disaggregation", "--host", host, "--port", engine.Port(r.Port), "--prometheus-host", host, "--prometheus-port", engine.Port(r.SparePorts),
 		"--worker-startup-timeout-secs", start, "--request-timeout-secs", request,
@@ -100,8 +100,12 @@ func router(r *engine.Routing) engine.Process {
 	for _, w := range r.Decode {
 		args = append(args, "--decode", "http://"+w.Address())
 	}
-	args = append(args, routerSpeller.Flags(engine.Options{File: r.Spec.File, Root: r.Options})...)
+	args = append(args, routerSpeller.Flags(o)...)
 	p := r.Serving([]string{"python3", "-m", "sglang_router.launch_router"}, args...)
 	p.OtherPorts = []int{r.SparePorts}
+	// It serves as soon as one worker of each role has joined, and looks for the others only now and then.
+	if !engine.Read[bool](o, "mini_lb") {
+		p.Health = "/readiness#healthy_workers>=" + strconv.Itoa(len(r.Prefill)+len(r.Decode))
+	}
 	return p
 }

@@ -15,12 +15,16 @@ var Engine = engine.Engine{Shape: shape, Worker: worker}
 
 const tpKey, ppKey, dpKey = "tensor_parallel_size", "pipeline_parallel_size", "data_parallel_size"
 
+// frontendsKey is refused on a headless node.
+const frontendsKey = "api_server_count"
+
 var speller = engine.Speller{
 	Ours: []string{
 		"host", "port", "model", "served-model-name", "nnodes", "node-rank", "master-addr", "master-port", "headless",
 		"data-parallel-size-local", "data-parallel-start-rank", "data-parallel-address", "data-parallel-rpc-port",
 	},
-	Handled: []string{tpKey, ppKey, dpKey}, Negates: true,
+	Handled: []string{tpKey, ppKey, dpKey, frontendsKey},
+	Negates: true, Plain: []string{"disable-log-stats", "aggregate-engine-logging", "grpc"},
 }
 
 // sizes are vLLM's degrees of parallelism. It spells attention DP over n ranks as DP n with TP 1.
@@ -36,21 +40,19 @@ func shape(s *spec.Spec, w *spec.Worker) engine.Shape {
 	engine.RefuseKeys(s, &w.CP, &w.Nsys)
 	o := engine.Options{File: s.File, Root: w.Options}
 	tp, pp, dp := sizes(s, w)
-	if w.EP > 1 && w.EP != tp*dp {
-		s.File.Fault(&w.EP, "must be 1 or %d: vLLM spreads experts over all of a worker's TP and DP ranks", tp*dp)
+	if ranks := tp * contextRanks(o) * dp; w.EP > 1 && w.EP != ranks {
+		s.File.Fault(&w.EP, "must be 1 or %d: vLLM spreads experts over all of a worker's TP and DP ranks", ranks)
 	}
 	const draftKey = "speculative_config.num_speculative_tokens"
-	_, longest := o.Find("max_model_len") // it may be 32k or auto, which is for vLLM to read
-	sh := engine.Shape{
-		GPUs: tp * pp * dp, DataRanks: dp, MaxBatch: o.Count(1, "max_num_seqs"), ChunkedPrefill: true, EP: max(w.EP, 1), Slots: w.EPLBSlots,
+	return engine.Shape{
+		GPUs: tp * pp * contextRanks(o) * dp, DataRanks: dp, MaxSeqLen: o.Length("max_model_len"),
+		MaxBatch: o.Count(1, "max_num_seqs"), ChunkedPrefill: true, EP: max(w.EP, 1), Slots: w.EPLBSlots,
 		Draft: engine.Settle(o, &w.MTP, o.Count(0, draftKey), draftKey), StreamInterval: o.Count(1, "stream_interval"),
 	}
-	if longest != nil {
-		n, _ := strconv.Atoi(longest.Value)
-		sh.MaxSeqLen = max(n, 0)
-	}
-	return sh
 }
+
+// contextRanks multiplies a replica's GPUs, which decode context parallelism does not.
+func contextRanks(o engine.Options) int { return o.Size(new(int), "prefill_context_parallel_size") }
 
 func worker(w *engine.Instance) (processes []engine.Process) {
 	s, o := w.Spec, engine.Options{File: w.Spec.File, Root: w.Options}
@@ -68,11 +70,13 @@ func worker(w *engine.Instance) (processes []engine.Process) {
 	common = append(common, speller.Flags(o)...)
 
 	for i := range w.Shares {
-		own := []string{"--host", w.Host(), "--port", engine.Port(w.Port)}
+		own := engine.Args{"--host", w.Host(), "--port", engine.Port(w.Port)}
+		frontends := o.Count(1, frontendsKey)
+		own.AddIf(frontends > 0, "--api-server-count", strconv.Itoa(frontends))
 		if i > 0 {
 			own = []string{"--headless"}
 		}
-		processes = append(processes, w.OnNode(i, []string{"vllm", "serve"}, slices.Concat(common, own, acrossNodes(w, i, tp*pp, dp))...))
+		processes = append(processes, w.OnNode(i, []string{"vllm", "serve"}, slices.Concat(common, own, acrossNodes(w, i, tp*pp*contextRanks(o), dp))...))
 	}
 	if first := &processes[0]; len(w.Shares) > 1 {
 		first.OtherPorts = []int{w.SparePorts, w.SparePorts + 1}

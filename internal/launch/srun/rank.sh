@@ -15,6 +15,13 @@ if [[ -n ${devices[SLURM_PROCID]:-} ]]; then
   done
   export CUDA_VISIBLE_DEVICES=${own#,}
 fi
+# Only here, inside the container, are the image's own search paths known.
+for name in PATH PYTHONPATH; do
+  first=PLATEAU_${name}_PREPEND
+  if [[ -n ${!first:-} ]]; then
+    export "$name=${!first}${!name:+:${!name}}"
+  fi
+done
 # A shared file system may show another node's files late. Listing the folder renews what it has cached.
 while [[ $1 != -- ]]; do
   if [[ -e $1 ]]; then

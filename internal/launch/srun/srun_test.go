@@ -31,6 +31,28 @@ func TestOptionsSuitSlurmAndPyxis(t *testing.T) {
 	}
 }
 
+// asRank runs what srun would, in an environment that Slurm and the image might give it.
+func asRank(t *testing.T, p *engine.Process, env ...string) string {
+	srun := command(t, &plan.Job{}, p)
+	rank := osexec.Command("bash", srun.Argv[slices.Index(srun.Argv, "bash")+1:]...)
+	rank.Env = slices.Concat(rank.Environ(), env, srun.Env, []string{"SLURM_PROCID=0"})
+	output, err := rank.CombinedOutput()
+	if err != nil {
+		t.Errorf("%v: %s", err, output)
+	}
+	return strings.TrimSuffix(string(output), "\n")
+}
+
+func TestTheImagesSearchPathIsKept(t *testing.T) {
+	p := plan.Step("server", 1, "printenv", "PYTHONPATH")
+	p.Env = map[string]string{"PLATEAU_PYTHONPATH_PREPEND": "/my code"}
+	for images, want := range map[string]string{"": "/my code", "/opt": "/my code:/opt"} {
+		if got := asRank(t, &p, "PYTHONPATH="+images); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestWhatARankFinds(t *testing.T) {
 	const show = `echo "$CUDA_VISIBLE_DEVICES ${UCX_TLS--} ${SLURM_STEP_ID--}"`
 	for name, c := range map[string]struct{ launcher, devices, transports, granted, want string }{
@@ -45,11 +67,8 @@ func TestWhatARankFinds(t *testing.T) {
 		if c.transports != "" {
 			p.Env[transportsVariable] = c.transports
 		}
-		srun := command(t, &plan.Job{}, &p)
-		rank := osexec.Command("bash", srun.Argv[slices.Index(srun.Argv, "bash")+1:]...)
-		rank.Env = append(append(rank.Environ(), "SLURM_PROCID=0", "SLURM_STEP_ID=1", "UCX_TLS=tcp", plan.VisibleDevices+"="+c.granted), srun.Env...)
-		if got, err := rank.CombinedOutput(); string(got) != c.want+"\n" {
-			t.Errorf("%s: got %q, want %q: %v", name, got, c.want, err)
+		if got := asRank(t, &p, "SLURM_STEP_ID=1", "UCX_TLS=tcp", plan.VisibleDevices+"="+c.granted); got != c.want {
+			t.Errorf("%s: got %q, want %q", name, got, c.want)
 		}
 	}
 }
