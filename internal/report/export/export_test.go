@@ -162,6 +162,17 @@ func TestRequestsHaveTheirRecords(t *testing.T) {
 		t.Errorf("csv: %v", rows)
 	}
 
+	set.Points[0].Stability = &result.Stability{WarmupRequests: 2, MeasuredRequests: 3}
+	var measured []string
+	for _, r := range csvRows(t, sheet) {
+		if r["measured"] == "true" {
+			measured = append(measured, r["index"])
+		}
+	}
+	if got := strings.Join(measured, " "); got != "2 4 5" {
+		t.Errorf("requests %s are marked as measured", got)
+	}
+
 	if err := os.Truncate(filepath.Join(set.Points[0].Stored.Dir, "records.jsonl.zst"), 100); err != nil {
 		t.Fatal(err)
 	}

@@ -16,6 +16,8 @@ var ErrUnreadable = errors.New("the raw records cannot be read")
 type request struct {
 	point *results.Point
 	*result.Record
+	// measured is set if it is in the point's statistics.
+	measured bool
 }
 
 func requestColumns() []column[request] {
@@ -31,6 +33,7 @@ func requestColumns() []column[request] {
 		always("point_valid", func(r request) bool { return r.point.Verdict.Valid }),
 		always("simulated", func(r request) bool { return r.point.Simulated }),
 		always("index", func(r request) int { return r.Index }),
+		always("measured", func(r request) bool { return r.measured }),
 		latency("ttft_ms", score.TTFT),
 		latency("tpot_ms", score.TPOT),
 		latency("e2el_ms", score.E2EL),
@@ -60,8 +63,16 @@ func Requests(points []results.Point) *Sheet {
 				yield(request{}, fmt.Errorf("%w: %w", ErrUnreadable, err))
 				return
 			}
+			warmup, left := 0, len(trace.Records)
+			if s := points[i].Stability; s != nil {
+				warmup, left = s.WarmupRequests, s.MeasuredRequests
+			}
 			for r := range trace.Records {
-				if !yield(request{&points[i], &trace.Records[r]}, nil) {
+				row := request{point: &points[i], Record: &trace.Records[r]}
+				if row.measured = row.Succeeded() && row.Index >= warmup && left > 0; row.measured {
+					left--
+				}
+				if !yield(row, nil) {
 					return
 				}
 			}

@@ -1,7 +1,6 @@
 package frontier
 
 import (
-	"math"
 	"slices"
 
 	"plateau/internal/result"
@@ -76,7 +75,7 @@ func Usual(points []result.Point, members []int) (x, y Axis) {
 // Has reports whether a point has a place on the axis.
 func (a Axis) Has(p *result.Point) bool {
 	value := p.Metrics[a.Metric]
-	return value > 0 && !math.IsInf(value, 1)
+	return value > 0 && value <= 1e300 // an axis needs room above it
 }
 
 // AnyHas reports whether any member has a place on the axis.

@@ -107,12 +107,18 @@ func BenchmarkThreeThousandPoints(b *testing.B) {
 		}
 		b.ReportMetric(float64(sizeOf(b, path))/1e6, "MB")
 	})
-	b.Run("draw", func(b *testing.B) {
-		browser := chromium.Tab(b)
-		for b.Loop() {
-			browser.Open(path)
-		}
-	})
+	oneModel := campaign()
+	for i := range oneModel {
+		oneModel[i].Provenance.Model = "model"
+	}
+	for name, path := range map[string]string{"draw": path, "draw_all_on_one_chart": pageOf(b, oneModel...)} {
+		b.Run(name, func(b *testing.B) {
+			tab := chromium.Tab(b)
+			for b.Loop() {
+				tab.Open(path)
+			}
+		})
+	}
 }
 
 // BenchmarkMillionRequests has the cost of a point's curves, which is paid once as the point is stored.
