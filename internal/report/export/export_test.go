@@ -79,6 +79,9 @@ func TestEveryFormatReadsBackAsThePoints(t *testing.T) {
 		Valid bool     `json:"valid" parquet:"valid,optional"`
 		TTFT  *float64 `json:"p99_ttft_ms" parquet:"p99_ttft_ms,optional"`
 	}
+	// A Parquet writer is costly to set up, so one file takes the points of all cases.
+	var allPoints []result.Point
+	var allRows []row
 	testenv.Property(t, func(t *rapid.T) {
 		points, want := []result.Point{rt.Point("first", 1, 1, 1)}, []row{{"first", true, new(10.0)}}
 		for _, name := range rapid.SliceOfN(rapid.StringMatching(`[a-z][a-z,;"\n é=]{0,6}`), 0, 5).Draw(t, "jobs") {
@@ -98,12 +101,16 @@ func TestEveryFormatReadsBackAsThePoints(t *testing.T) {
 			}
 			fromCSV = append(fromCSV, r)
 		}
-		for format, got := range map[string][]row{"csv": fromCSV, "jsonl": jsonRows[row](t, sheet), "parquet": parquetRows[row](t, sheet)} {
+		for format, got := range map[string][]row{"csv": fromCSV, "jsonl": jsonRows[row](t, sheet)} {
 			if diff := cmp.Diff(want, got); diff != "" {
 				t.Errorf("%s: %s", format, diff)
 			}
 		}
+		allPoints, allRows = append(allPoints, points...), append(allRows, want...)
 	})
+	if diff := cmp.Diff(allRows, parquetRows[row](t, export.Points(rt.Set("file", allPoints...)))); diff != "" {
+		t.Errorf("parquet: %s", diff)
+	}
 }
 
 func TestARowSaysHowItsPointStands(t *testing.T) {
