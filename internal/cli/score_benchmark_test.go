@@ -15,14 +15,14 @@ import (
 	"plateau/internal/iterlog/logtest"
 )
 
-// writeLongLog writes 500 MB of one rank's steps, of which one in twenty is partial.
-func writeLongLog(b *testing.B, path string) {
+// writeLongLog writes so many bytes of one rank's steps, of which one in twenty is partial.
+func writeLongLog(b *testing.B, path string, bytes int) {
 	file, err := os.Create(path)
 	if err != nil {
 		b.Fatal(err)
 	}
 	log, random := bufio.NewWriter(file), rand.New(rand.NewPCG(1, 1))
-	for iter, size := 0, 0; size < 500e6 && err == nil; iter++ {
+	for iter, size := 0, 0; size < bytes && err == nil; iter++ {
 		step := logtest.Step{Iter: iter, Fetched: 256, Requests: 8, Tokens: 32, HostMs: 19 + random.NormFloat64()/2, DeviceMs: float64(float32(18.6 + random.NormFloat64()/2))}
 		if random.IntN(20) == 0 {
 			step.Requests = 7
@@ -40,7 +40,7 @@ func writeLongLog(b *testing.B, path string) {
 // InferenceX's trt_disagg_gen_only.py, for a python3 that has PyYAML.
 func BenchmarkScoreLog(b *testing.B) {
 	dir, adapter := folder(b, "case.yaml", scoredConfig, "logs/concurrency_256/gen_only_0.txt", ""), os.Getenv("PLATEAU_BENCH_ADAPTER")
-	writeLongLog(b, filepath.Join(dir, "logs/concurrency_256/gen_only_0.txt"))
+	writeLongLog(b, filepath.Join(dir, "logs/concurrency_256/gen_only_0.txt"), 500e6)
 	shared, want := strings.Fields("--config case.yaml --decode-steps 256 --model-id m"), map[string]any(nil)
 	for _, program := range [][]string{
 		{"plateau", plateauBinary(b), "score", "logs", "--format", "inferencex"},
