@@ -125,6 +125,9 @@ const (
 // Host is the placeholder for the name of a job's node.
 func Host(node int) string { return fmt.Sprintf("{node%d}", node) }
 
+// Listen is the placeholder for a program on a node that can listen only at an IP address.
+func Listen(node int) string { return fmt.Sprintf("{listen%d}", node) }
+
 // Port is the placeholder for a planned port, which a workstation trades for a free one. YAML leaves
 // it unquoted, so that it can become a number.
 func Port(planned int) string { return fmt.Sprintf("__port%d__", planned) }

@@ -87,7 +87,7 @@ func TestCommandLines(t *testing.T) {
 				"--disaggregation-mode prefill --disaggregation-bootstrap-port 20023 --host {node0} --port 8000",
 			"python3 -m sglang.launch_server --model-path org/m --tp-size 4 --enable-metrics --dist-init-addr {node1}:20032 --ep-size 4 --attn-dp-size 4 " +
 				"--enable-eplb --ep-num-redundant-experts 32 --disaggregation-mode decode --host {node1} --port 8001",
-			"python3 -m sglang_router.launch_router --pd-disaggregation --host {node1} --port 8333 --prometheus-host {node1} --prometheus-port 20000 " +
+			"python3 -m sglang_router.launch_router --pd-disaggregation --host {listen1} --port 8333 --prometheus-host {listen1} --prometheus-port 20000 " +
 				"--worker-startup-timeout-secs 7200 --request-timeout-secs 7200 --prefill http://{node0}:8000 20023 --decode http://{node1}:8001",
 		},
 	} {

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"maps"
+	"net/netip"
 	"regexp"
 	"slices"
 	"strconv"
@@ -22,7 +23,7 @@ type Binding struct {
 	Dir, Plateau string
 }
 
-var placeholders = regexp.MustCompile(`\{node\d+\}|__port\d+__|\{dir\}|\{plateau\}`)
+var placeholders = regexp.MustCompile(`\{(node|listen)\d+\}|__port\d+__|\{dir\}|\{plateau\}`)
 
 // Bound returns a copy of the job with its placeholders filled in.
 func (j Job) Bound(b Binding) Job {
@@ -68,6 +69,9 @@ func (b Binding) fill(placeholder string) string {
 	case placeholder[0] == '_':
 		return strconv.Itoa(b.port(number))
 	case number < len(b.Hosts):
+		if _, err := netip.ParseAddr(b.Hosts[number]); err != nil && placeholder == engine.Listen(number) {
+			return "0.0.0.0"
+		}
 		return b.Hosts[number]
 	}
 	return placeholder

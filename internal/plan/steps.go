@@ -83,7 +83,11 @@ func (p *planner) evaluation(job *Job, task *spec.Accuracy) Evaluation {
 		client, route = "local-chat-completions", "/v1/chat/completions"
 	}
 	url := "http://" + engine.Host(front.Placement[0].Node) + ":" + engine.Port(front.Port) + route
-	modelArgs := strings.TrimSuffix("model="+cmp.Or(p.ServedModelName, p.Model)+",base_url="+url+","+task.ModelArgs, ",")
+	model := "model=" + cmp.Or(p.ServedModelName, p.Model)
+	if p.ServedModelName != "" && task.API != spec.Chat { // lm_eval would look for a tokenizer under the served name
+		model += ",tokenizer=" + p.Model
+	}
+	modelArgs := strings.TrimSuffix(model+",base_url="+url+","+task.ModelArgs, ",")
 	args := []string{"--model", client, "--tasks", task.Task, "--model_args", modelArgs, "--log_samples", "--output_path", engine.Dir + "/" + name + "/"}
 	if task.Files != nil {
 		args = append(args, "--include_path", engine.Dir+"/tasks/"+task.Task)

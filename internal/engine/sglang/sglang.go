@@ -89,7 +89,7 @@ func bootstrapPort(w *engine.Instance) int { return w.SparePorts + derivedPorts 
 
 func router(r *engine.Routing) engine.Process {
 	start, request := engine.Patience(r.Spec)
-	host, o := engine.Host(r.Node), engine.Options{File: r.Spec.File, Root: r.Options}
+	host, o := engine.Listen(r.Node), engine.Options{File: r.Spec.File, Root: r.Options}
 	args := []string{
 		"--pd-disaggregation", "--host", host, "--port", engine.Port(r.Port), "--prometheus-host", host, "--prometheus-port", engine.Port(r.SparePorts),
 		"--worker-startup-timeout-secs", start, "--request-timeout-secs", request,
