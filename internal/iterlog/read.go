@@ -91,7 +91,8 @@ func (r *reader) readLast(line []byte) {
 }
 
 func (r *reader) readLine(line []byte) {
-	if start := rowStart(line, 0); start >= 0 && r.pattern.match(trimEnd(line[start:]), &r.row) {
+	// A prefix that has grown by much may hide a garbled row.
+	if start := rowStart(line, 0); start >= 0 && start < len(r.prefix)+excerptSize && r.pattern.match(trimEnd(line[start:]), &r.row) {
 		r.yield(line)
 		return
 	}

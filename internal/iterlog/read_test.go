@@ -120,6 +120,13 @@ func TestACutRowIsSkippedAndLendsNothingToTheNext(t *testing.T) {
 	}
 }
 
+func TestAGarbledRowIsNotTakenForThePrefixOfTheNext(t *testing.T) {
+	row := logtest.Log('C', usual)
+	if got, _ := readSteps(t, strings.NewReader(row+"it\xff"+usual.Line('C')[2:]+row)); len(got) != 3 {
+		t.Error(got)
+	}
+}
+
 func TestRowsSurviveLinesLongerThanTheBuffer(t *testing.T) {
 	bar := strings.Repeat("50%|\r", bufferSize/5)
 	for shift := 0; shift < 400; shift += 7 {

@@ -10,7 +10,7 @@ import (
 // Absent is the value of a count that a row does not have.
 const Absent = -1
 
-// Row is one iteration of one rank. Its text and times are valid only until the next row is read.
+// Row is one iteration of one rank. It must not be changed, and is valid only until the next row is read.
 type Row struct {
 	Iter, GlobalRank, Rank int
 	// RankFetched and Fetched count all requests so far, of the rank and of its worker.

@@ -145,20 +145,24 @@ func (s *sample) admitExact(line *iterlog.Row, r *row) bool {
 	if line.GenerationTokens == iterlog.Absent || line.ContextTokens == iterlog.Absent {
 		return false
 	}
-	if line.Scheduled == iterlog.Absent {
+	requests := line.Scheduled
+	if requests == iterlog.Absent {
 		// Tokens alone tell the requests only where no smaller batch is padded to a full one's.
 		if s.requests > 1 && !s.terms.Unpadded {
 			s.unsized++
 			return false
 		}
-		line.Scheduled = line.GenerationTokens / (s.terms.MTP + 1)
+		requests = line.GenerationTokens / (s.terms.MTP + 1)
+	}
+	if line.ContextTokens == 0 {
+		s.largest = max(s.largest, requests)
 	}
 	switch {
 	case line.ContextTokens > 0:
 		r.dropped = context
-	case line.Scheduled < s.requests:
+	case requests < s.requests:
 		r.misfit = partial
-	case line.Scheduled > s.requests:
+	case requests > s.requests:
 		r.misfit = oversize
 	case line.GenerationTokens != s.tokens:
 		r.misfit = otherTokens
@@ -189,13 +193,13 @@ func (s *sample) admitAny(line *iterlog.Row, r *row) bool {
 	case line.Scheduled > s.requests+1: // requests that do not divide evenly leave some ranks one more
 		r.misfit = oversize
 	}
+	s.largest = max(s.largest, line.Scheduled)
 	s.batches = append(s.batches, batch{int32(line.Scheduled), int32(line.GenerationTokens)})
 	return true
 }
 
 func (e *evidence) note(line *iterlog.Row, misfit reason) {
 	e.fits[misfit]++
-	e.largest = max(e.largest, line.Scheduled)
 	switch misfit {
 	case kept:
 		e.leastSeen, e.mostSeen = min(e.leastSeen, line.Fetched), max(e.mostSeen, line.Fetched)
