@@ -66,7 +66,6 @@ func buildRankProgram(ctx context.Context) (string, error) {
 	}
 	defer lock.Close()
 	build := exec.CommandContext(ctx, "go", "build", "-C", source, "-buildvcs=false", "-o", path, "./cmd/"+rankProgram)
-	build.Env = append(build.Environ(), "CGO_ENABLED=0")
 	if output, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("%w%.500s", err, output)
 	}

@@ -14,26 +14,6 @@
 	MOVD row, R0; MOVD length, R1; MOVD list, R2; MOVD count, R3; \
 	ADD R0, R1; ADD R3<<1, R3, R3; ADD R3<<3, R2, R3; MOVD ZR, R4
 
-TEXT ·scatterNEON(SB), NOSPLIT, $0-49
-	ARGUMENTS(row_base+24(FP), row_len+32(FP), targets_base+0(FP), targets_len+8(FP))
-
-block:
-	VLD1.P 64(R0), [V0.B16, V1.B16, V2.B16, V3.B16]
-	VLD1.P 64(R0), [V4.B16, V5.B16, V6.B16, V7.B16]
-	MOVD   R2, R5
-
-target:
-	MOVD.P 24(R5), R6
-	ADD    R4, R6
-	VST1.P [V0.B16, V1.B16, V2.B16, V3.B16], 64(R6)
-	VST1   [V4.B16, V5.B16, V6.B16, V7.B16], (R6)
-	CMP    R3, R5
-	BLO    target
-	ADD    $128, R4
-	CMP    R1, R0
-	BLO    block
-	RET
-
 // A register of bf16 values is added as two of float32: its even and its odd values. The loads take
 // the row in R6.
 #define LOAD_BF16 \
@@ -73,6 +53,26 @@ row: \
 	SCALE; NARROW(16, V0, V2); NARROW(16, V1, V3); \
 	VST1.P [V0.B16, V1.B16], 32(R0); \
 	ADD $step, R4; CMP R1, R0; BLO block; \
+	RET
+
+TEXT ·scatterNEON(SB), NOSPLIT, $0-49
+	ARGUMENTS(row_base+24(FP), row_len+32(FP), targets_base+0(FP), targets_len+8(FP))
+
+block:
+	VLD1.P 64(R0), [V0.B16, V1.B16, V2.B16, V3.B16]
+	VLD1.P 64(R0), [V4.B16, V5.B16, V6.B16, V7.B16]
+	MOVD   R2, R5
+
+target:
+	MOVD.P 24(R5), R6
+	ADD    R4, R6
+	VST1.P [V0.B16, V1.B16, V2.B16, V3.B16], 64(R6)
+	VST1   [V4.B16, V5.B16, V6.B16, V7.B16], (R6)
+	CMP    R3, R5
+	BLO    target
+	ADD    $128, R4
+	CMP    R1, R0
+	BLO    block
 	RET
 
 TEXT ·sumNEON(SB), NOSPLIT, $0-49
