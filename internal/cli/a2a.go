@@ -20,8 +20,6 @@ import (
 	"plateau/internal/store"
 )
 
-func init() { moreCommands = append(moreCommands, (*app).a2aCommand, (*app).a2aRankCommand) }
-
 type a2aFlags struct {
 	out, on, partition, srun string
 	nodes                    int

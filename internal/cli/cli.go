@@ -22,7 +22,6 @@ import (
 	"plateau/internal/result"
 	"plateau/internal/secret"
 	"plateau/internal/store"
-	"plateau/internal/version"
 )
 
 // Exit statuses.
@@ -94,15 +93,9 @@ type app struct {
 	unfolders map[string]func([]string) ([]string, error)
 }
 
-// moreCommands are added by the files that define them.
-var moreCommands []func(*app) *cobra.Command
-
 // Main runs a command line and returns its exit status.
 func Main(args []string, stdout, stderr io.Writer) int {
-	a := &app{
-		args: args, stdout: stdout, stderr: stderr, display: progress.New(stderr), hurry: make(chan struct{}),
-		unfolders: map[string]func([]string) ([]string, error){},
-	}
+	a := &app{args: args, stdout: stdout, stderr: stderr, display: progress.New(stderr), hurry: make(chan struct{})}
 	a.secrets.AddWords(args)
 	ctx, stop := a.catchSignals()
 	defer stop()
@@ -122,24 +115,7 @@ func Main(args []string, stdout, stderr io.Writer) int {
 }
 
 func (a *app) execute(ctx context.Context) error {
-	root := &cobra.Command{
-		Use:   "plateau",
-		Short: "Benchmark LLM inference",
-		Long: `plateau starts an inference server, loads it, and scores it.
-
-Exit status: 0 done and valid, 1 something failed, 2 bad flags or a bad file,
-3 a point is invalid or missing, 4 a regression, 5 a drop that needs another run.`,
-		Example:      "  plateau init > quickstart.yaml && plateau run quickstart.yaml",
-		Version:      version.String(),
-		SilenceUsage: true, SilenceErrors: true,
-	}
-	root.AddCommand(a.initCommand(), a.planCommand(), a.runCommand(), a.benchCommand(), a.datasetCommand(), a.scoreCommand(), a.simCommand(), a.schemaCommand())
-	root.AddCommand(a.statusCommand(), a.cancelCommand(), a.resumeCommand(), a.insideCommand())
-	for _, command := range moreCommands {
-		root.AddCommand(command(a))
-	}
-	root.SetOut(a.stdout)
-	root.SetErr(a.stderr)
+	root := a.rootCommand()
 	args := a.args
 	if len(args) > 0 && a.unfolders[args[0]] != nil {
 		var err error

@@ -14,8 +14,6 @@ import (
 	"plateau/internal/store"
 )
 
-func init() { moreCommands = append(moreCommands, (*app).compareCommand) }
-
 func (a *app) compareCommand() *cobra.Command {
 	var thresholds gate.Thresholds
 	var asJSON bool

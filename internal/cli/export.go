@@ -23,8 +23,6 @@ import (
 	"plateau/internal/suggest"
 )
 
-func init() { moreCommands = append(moreCommands, (*app).exportCommand) }
-
 type exportFlags struct {
 	format, out    string
 	requests, json bool

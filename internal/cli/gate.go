@@ -18,8 +18,6 @@ import (
 	"plateau/internal/store"
 )
 
-func init() { moreCommands = append(moreCommands, (*app).gateCommand) }
-
 const thresholdHelp = "the loss to tolerate, as [[CASE:]METRIC=]PERCENT or off, with wildcards; repeatable (default 5%)"
 
 // historyFlags name a history and a place in it.

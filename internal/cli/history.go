@@ -16,8 +16,6 @@ import (
 	"plateau/internal/store"
 )
 
-func init() { moreCommands = append(moreCommands, (*app).historyCommand) }
-
 const commitHelp = "the commit that was measured, for results that do not record it"
 
 func (a *app) historyCommand() *cobra.Command {

@@ -12,8 +12,6 @@ import (
 	"plateau/internal/dialect/inferencex"
 )
 
-func init() { moreCommands = append(moreCommands, (*app).matrixCommand) }
-
 func (a *app) matrixCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "matrix",

@@ -18,8 +18,6 @@ import (
 	"plateau/internal/store"
 )
 
-func init() { moreCommands = append(moreCommands, (*app).reportCommand) }
-
 type reportFlags struct {
 	gateFlags
 	out, title string

@@ -19,8 +19,6 @@ import (
 	"plateau/internal/suite"
 )
 
-func init() { moreCommands = append(moreCommands, (*app).suiteCommand) }
-
 // suiteFlags choose tests. The plan's flags apply to each of them.
 type suiteFlags struct {
 	runFlags
