@@ -202,7 +202,7 @@ func BenchmarkUntilStableOnLlamaServer(b *testing.B) {
 	for _, concurrency := range []int{1, 4} {
 		b.Run(fmt.Sprint(concurrency), func(b *testing.B) {
 			for b.Loop() {
-				points := llamaLoads(b, fmt.Sprintf("[{%[1]s}, {%[1]s, rounds: 10}, {%[1]s, rounds: 100}]", fmt.Sprint("isl: 256, osl: 512, concurrency: ", concurrency)))
+				points := llamaLoads(b, fmt.Sprintf("[{%[1]s}, {%[1]s, rounds: 10}, {%[1]s, rounds: 100}]", fmt.Sprint("isl: 128, osl: 64, concurrency: ", concurrency)))
 				reportAgainst(b, points[0], points[1], points[2])
 			}
 		})

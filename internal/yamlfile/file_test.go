@@ -1,6 +1,8 @@
 package yamlfile
 
 import (
+	"encoding/json"
+	"reflect"
 	"strings"
 	"testing"
 )
@@ -25,4 +27,17 @@ func TestASyntaxErrorNamesItsCause(t *testing.T) {
 			t.Errorf("%q: %v", text, err)
 		}
 	}
+}
+
+func FuzzJoiningSurrogatesKeepsTheMeaningOfJSON(f *testing.F) {
+	f.Add(`{"\ud83d\ude00": ["\\\ud83d\ude00", "\ud83d", "\u0022"]}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		var want, got any
+		if json.Unmarshal([]byte(text), &want) != nil {
+			return
+		}
+		if err := json.Unmarshal(joinSurrogates([]byte(text)), &got); err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("got %v, want %v: %v", got, want, err)
+		}
+	})
 }
