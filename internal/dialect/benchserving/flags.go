@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"plateau/internal/dialect/argparse"
 	"plateau/internal/spec"
-	"plateau/internal/suggest"
 	"plateau/internal/workload"
 )
 
@@ -190,54 +190,32 @@ var refusals = map[string]string{
 	"probe-request-rate": "a load sends only its own requests",
 }
 
-// Unfold rewrites a command line from argparse's habits to ours: a list flag takes all the values that
-// follow it, and a flag may be cut short as long as only one starts that way. It refuses unknown flags.
-func (f *Flags) Unfold(args []string) ([]string, error) {
-	var all, unfolded []string
-	f.set.VisitAll(func(flag *pflag.Flag) { all = append(all, flag.Name) })
-	for i := 0; i < len(args); i++ {
-		typed, isFlag := strings.CutPrefix(args[i], "--")
-		typed, value, joined := strings.Cut(typed, "=")
-		if !isFlag || typed == "" || typed == "help" {
-			unfolded = append(unfolded, args[i])
-			continue
-		}
-		name, err := complete(strings.ReplaceAll(typed, "_", "-"), all)
-		switch {
-		case err != nil:
-			return nil, err
-		case joined:
-			unfolded = append(unfolded, "--"+name+"="+value)
-		case slices.Contains(listFlags, name):
-			for ; i+1 < len(args) && !strings.HasPrefix(args[i+1], "-"); i++ {
-				unfolded = append(unfolded, "--"+name+"="+args[i+1])
+// Unfold rewrites a command line from argparse's habits to ours. Unlike there, a list flag that is given
+// twice keeps all its values, so that no header or limit is dropped unseen.
+func (f *Flags) Unfold(args []string) (unfolded []string, err error) {
+	for _, arg := range args {
+		flag, _, _ := strings.Cut(strings.ReplaceAll(arg, "_", "-"), "=")
+		for start, reason := range refusals {
+			if strings.HasPrefix(flag, "--"+start) {
+				return nil, fmt.Errorf("%s cannot be honoured: %s", flag, reason)
 			}
+		}
+	}
+	if args, err = argparse.Unfold(f.set, nil, args); err != nil {
+		return nil, err
+	}
+	list := ""
+	for _, arg := range args {
+		switch name, isFlag := strings.CutPrefix(arg, "--"); {
+		case isFlag && slices.Contains(listFlags, name):
+			list = arg + "="
+		case strings.HasPrefix(arg, "-"):
+			list, unfolded = "", append(unfolded, arg)
 		default:
-			unfolded = append(unfolded, "--"+name)
+			unfolded = append(unfolded, list+arg)
 		}
 	}
 	return unfolded, nil
-}
-
-func complete(typed string, all []string) (string, error) {
-	if slices.Contains(all, typed) {
-		return typed, nil
-	}
-	for start, reason := range refusals {
-		if strings.HasPrefix(typed, start) {
-			return "", fmt.Errorf("--%s cannot be honoured: %s", typed, reason)
-		}
-	}
-	matches := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return !strings.HasPrefix(name, typed) })
-	switch nearest := suggest.Nearest(typed, all); {
-	case len(matches) == 1:
-		return matches[0], nil
-	case len(matches) > 1:
-		return "", fmt.Errorf("--%s could be any of --%s", typed, strings.Join(matches, ", --"))
-	case nearest != "":
-		return "", fmt.Errorf("unknown flag --%s; did you mean --%s?", typed, nearest)
-	}
-	return "", fmt.Errorf("unknown flag --%s", typed)
 }
 
 // Name lets a command's own flag have faults recorded against it.
