@@ -12,7 +12,6 @@ import (
 	"plateau/internal/glob"
 	"plateau/internal/history"
 	"plateau/internal/result"
-	"plateau/internal/suggest"
 )
 
 // Gate judges points against a history.
@@ -141,8 +140,7 @@ func (g *Gate) nearSeries(key history.Key) string {
 	for _, same := range []func(other string) bool{
 		func(other string) bool { return other == key.Case },
 		func(other string) bool { return leading(other, 2) == leading(key.Case, 2) },
-		func(other string) bool { return leading(other, 1) == leading(key.Case, 1) },
-		func(other string) bool { return suggest.Slip(key.Case, []string{other}) != "" },
+		func(other string) bool { return strings.EqualFold(leading(other, 1), leading(key.Case, 1)) },
 	} {
 		for _, other := range g.History.Keys() {
 			if same(other.Case) && len(near) < 3 {

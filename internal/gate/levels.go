@@ -23,6 +23,8 @@ const (
 	usualNoise = 0.02
 	// leastShift is the smallest change that makes a new level.
 	leastShift = 0.01
+	// plainStep is the change, in deviations, that a series hardly makes by wandering.
+	plainStep = 3.5
 	// shortestLevel is the number of runs that tell a level from outliers, and provenLevel the number
 	// after which a gain becomes the baseline.
 	shortestLevel, provenLevel = 3, 5
@@ -93,6 +95,25 @@ func roughNoise(costs []float64) (noise, freedom float64) {
 	return temper(math.Sqrt(squares/float64(len(steps))), float64(len(steps))*2/3)
 }
 
+// wandering is how much further the mean of some runs strays than neighbours' differences suggest.
+// Where runs resemble the one before, as on a machine with good weeks and bad, that is no change of level.
+func wandering(costs []float64, noise float64) float64 {
+	costs = costs[max(len(costs)-recentRuns, 0):]
+	if len(costs) < 15 {
+		return 1
+	}
+	// A drift adds to each difference the same, and a step adds only to a few, which are limited.
+	spread := func(lag int) float64 {
+		differences := make([]float64, len(costs)-lag)
+		for i := range differences {
+			differences[i] = min(max(costs[i+lag]-costs[i], -4*noise), 4*noise)
+		}
+		return stat.Variance(differences, nil) + square(leastNoise)
+	}
+	memory := min(max(spread(2)/spread(1)-1, 0), 0.5)
+	return math.Sqrt(1+memory) / (1 - memory)
+}
+
 // temper lets the usual noise stand in for the runs that a short series lacks, unless it is noisier still.
 func temper(noise, freedom float64) (float64, float64) {
 	borrowed := max(3-freedom/4, 0)
@@ -102,7 +123,8 @@ func temper(noise, freedom float64) (float64, float64) {
 
 // findLevels splits a stretch by binary segmentation, after pulling outliers in.
 func findLevels(costs []float64, part level, noise, freedom float64) []level {
-	critical, sloping := quantile(0.003/float64(len(costs)), freedom), quantile(0.001, freedom)
+	wander := wandering(costs, noise)
+	critical, sloping := quantile(0.003/float64(len(costs)), freedom), wander*quantile(0.001, freedom)
 	fresh := freshShift(costs[part.from:part.to], noise)
 	settled := costs[part.from : part.to-fresh]
 	sums := make([]float64, len(settled)+1)
@@ -112,10 +134,13 @@ func findLevels(costs []float64, part level, noise, freedom float64) []level {
 	}
 	between := func(from, to int) level { return level{from, to, (sums[to] - sums[from]) / float64(to-from)} }
 	strength := func(a, b level) float64 {
-		if math.Abs(a.mean-b.mean) < leastShift {
+		shift := math.Abs(a.mean - b.mean)
+		if shift < leastShift {
 			return 0
+		} else if shift < plainStep*noise {
+			shift /= wander
 		}
-		return square(a.mean-b.mean) * float64(a.runs()*b.runs()) / float64(a.runs()+b.runs())
+		return square(shift) * float64(a.runs()*b.runs()) / float64(a.runs()+b.runs())
 	}
 	var levels []level
 	var split func(from, to int)
@@ -163,7 +188,7 @@ func freshShift(costs []float64, noise float64) int {
 	for fresh := min(shortestLevel-1, len(costs)-2); fresh > 0; fresh-- {
 		before, last := costs[:len(costs)-fresh], costs[len(costs)-fresh:]
 		near, far := before[len(before)-1], localMedian(before, len(before)-1)
-		gap := max(3.5*noise, leastShift)
+		gap := max(plainStep*noise, leastShift)
 		if slices.Min(last) > max(far+gap, near+gap/2) || slices.Max(last) < min(far-gap, near-gap/2) {
 			return fresh
 		}

@@ -28,12 +28,13 @@ func student(freedom int) func(*rand.Rand) float64 {
 	}
 }
 
-// The rule's constants were chosen on the first two shapes, with seeds below 100.
+// The rule's constants were chosen on the first three shapes, with seeds below 100.
 var (
-	normal = shape{name: "normal", draw: (*rand.Rand).NormFloat64}
-	heavy  = shape{name: "Student's t, 3 degrees", draw: student(3)}
-	shapes = []shape{
-		normal, heavy,
+	normal  = shape{name: "normal", draw: (*rand.Rand).NormFloat64}
+	heavy   = shape{name: "Student's t, 3 degrees", draw: student(3)}
+	wanders = shape{name: "correlated 0.5 from run to run", draw: (*rand.Rand).NormFloat64, memory: 0.5}
+	shapes  = []shape{
+		normal, heavy, wanders,
 		{name: "Student's t, 5 degrees", draw: student(5)},
 		{name: "Laplace", draw: func(r *rand.Rand) float64 { return (r.ExpFloat64() - r.ExpFloat64()) / math.Sqrt2 }},
 		{name: "one run in 20 three times as noisy", draw: func(r *rand.Rand) float64 {
@@ -43,7 +44,7 @@ var (
 			return r.NormFloat64() / math.Sqrt(1.4)
 		}},
 		{name: "skewed to slow (Gumbel)", draw: func(r *rand.Rand) float64 { return (-math.Log(r.ExpFloat64()) - 0.5772) / 1.2825 }},
-		{name: "correlated from run to run (0.5)", draw: (*rand.Rand).NormFloat64, memory: 0.5},
+		{name: "correlated 0.3, Student's t with 5 degrees", draw: student(5), memory: 0.3},
 	}
 )
 

@@ -79,6 +79,12 @@ func TestNoiseSeldomFails(t *testing.T) {
 	}
 }
 
+func TestWanderingMakesFewLevels(t *testing.T) {
+	if got := (machine{shape: wanders, noise: 0.04}).measure(107, 200, 0, steadyFor(100)); got.regression > 2 || got.notPass > 8 {
+		t.Errorf("%+v", got)
+	}
+}
+
 func TestOneBrokenRunNeitherBlindsNorAlarms(t *testing.T) {
 	broken := func(m *machine) [][]float64 { return slices.Concat(m.runs(20, 0), m.runs(1, 0.6), m.runs(9, 0)) }
 	if got := (machine{shape: normal, noise: 0.04, own: 1}).measure(105, 300, 0, broken); got.notPass > 5 {
@@ -109,7 +115,7 @@ func TestPrintRates(t *testing.T) {
 	if *trials == 0 {
 		t.Skip("give -rates")
 	}
-	const seed = 2027
+	const seed = 7041
 	noises := []float64{0.005, 0.01, 0.02, 0.03, 0.04, 0.08}
 	row := func(name any, m machine, length int, noises []float64) {
 		var together, apart tally

@@ -2,8 +2,10 @@
 package summary
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strings"
 
@@ -67,7 +69,7 @@ func Tally(tests []Test) string {
 
 var headings = []string{"case", "verdict", "metric", "value", "baseline", "change", "95% interval", "noise", "threshold"}
 
-// rows has a row for the metric that decided each case, and one for each other metric that did not pass.
+// rows has a row for the metric that decided each case.
 func (t *Test) rows() (rows [][]string) {
 	if len(t.Cases) == 0 || t.Verdict == Failed {
 		rows = append(rows, []string{t.Name, string(t.Verdict)})
@@ -77,23 +79,17 @@ func (t *Test) rows() (rows [][]string) {
 			rows = append(rows, []string{c.String(), string(c.Verdict)})
 			continue
 		}
-		rows = append(rows, metricRow(c.String(), &c.Metrics[c.Deciding()]))
-		rows[len(rows)-1][1] = string(c.Verdict)
-		for i := range c.Metrics {
-			if i != c.Deciding() && c.Metrics[i].Verdict != gate.Pass && c.Verdict != gate.Pass {
-				rows = append(rows, metricRow("", &c.Metrics[i]))
-			}
-		}
+		rows = append(rows, caseRow(&c))
 	}
 	return rows
 }
 
-func metricRow(name string, m *gate.Metric) []string {
-	within, noise := "-", "-"
+func caseRow(c *gate.Case) []string {
+	m, within, noise := &c.Metrics[c.Deciding()], "-", "-"
 	if m.Noise > 0 {
 		within, noise = interval(m.Interval), fmt.Sprintf("%.1f%%", m.Noise)
 	}
-	return []string{name, string(m.Verdict), m.Name, figure(m.Value), figure(m.Baseline), change(m.Change), within, noise, fmt.Sprintf("%.3g%%", m.Threshold)}
+	return []string{c.String(), string(c.Verdict), m.Name, figure(m.Value), figure(m.Baseline), change(m.Change), within, noise, fmt.Sprintf("%.3g%%", m.Threshold)}
 }
 
 func (t *Test) notes() (notes []string) {
@@ -101,11 +97,33 @@ func (t *Test) notes() (notes []string) {
 		notes = append(notes, t.Name+": "+note)
 	}
 	for _, c := range t.Cases {
-		for _, note := range c.Notes {
+		for _, note := range slices.Concat(alsoWorse(&c), c.Notes) {
 			notes = append(notes, c.String()+": "+note)
 		}
 	}
 	return notes
+}
+
+// alsoWorse names the other metrics that did not pass, from the largest change down.
+func alsoWorse(c *gate.Case) []string {
+	const shown = 4
+	if c.Verdict == gate.Pass || len(c.Metrics) == 0 {
+		return nil
+	}
+	deciding := c.Metrics[c.Deciding()].Name
+	others := slices.DeleteFunc(slices.Clone(c.Metrics), func(m gate.Metric) bool { return m.Verdict == gate.Pass || m.Name == deciding })
+	slices.SortStableFunc(others, func(a, b gate.Metric) int { return cmp.Compare(math.Abs(b.Change), math.Abs(a.Change)) })
+	var words []string
+	for _, m := range others[:min(len(others), shown)] {
+		words = append(words, m.Name+" "+change(m.Change))
+	}
+	switch {
+	case len(others) == 0:
+		return nil
+	case len(others) > shown:
+		words = append(words, fmt.Sprintf("and %d more", len(others)-shown))
+	}
+	return []string{"also worse: " + strings.Join(words, ", ")}
 }
 
 func figure(value float64) string { return report.Figure(result.Metrics{"": value}, "") }
