@@ -2,9 +2,12 @@ package cli
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"go.yaml.in/yaml/v4"
 
 	"plateau/internal/gate/summary"
 	"plateau/internal/suite"
@@ -87,4 +90,29 @@ func TestSuiteRunsGatesAndUploads(t *testing.T) {
 	if len(filesUnder(t, filepath.Join(dir, "h"))) != stored+1 {
 		t.Error("merged code did not enter the history")
 	}
+}
+
+func TestTheManualsRecipeWorks(t *testing.T) {
+	_, text, _ := strings.Cut(read(t, "../../docs/ci.md"), "```yaml\n")
+	text, _, _ = strings.Cut(text, "```")
+	var workflow struct {
+		Env  map[string]string
+		Jobs map[string]struct{ Steps []struct{ Run string } }
+	}
+	if err := yaml.Unmarshal([]byte(text), &workflow); err != nil {
+		t.Fatal(err)
+	}
+	dir := folder(t, "ci/configs/job.yaml", simSpec("", "[{isl: 8, osl: 4, concurrency: 2, rounds: 1}]"), "ci/waives.txt", "", "ci/site.yaml", "gpus_per_node: 4", "h/.keep", "",
+		"ci/lists/l0.yml", "l0:\n- condition: {terms: {stage: pre_merge}}\n  tests: [../configs/job.yaml]")
+	step := func(job, stage string) {
+		start(t, dir, "env", "PATH="+filepath.Dir(plateauBinary(t))+":"+os.Getenv("PATH"), "TESTS="+workflow.Env["TESTS"], "PLATEAU_SITE="+workflow.Env["PLATEAU_SITE"],
+			"PLATEAU_HISTORY=h", "WHERE=--upload", "MERGED=true", "GITHUB_SHA=abc", "GITHUB_OUTPUT=output", "GITHUB_STEP_SUMMARY=page.md", "STAGE="+stage,
+			"bash", "-ec", workflow.Jobs[job].Steps[1].Run).wait().exits(0)
+	}
+	step("stages", "")
+	step("measure", strings.Join(decode[struct{ Include []suite.Stage }](t, strings.TrimPrefix(read(t, dir, "output"), "matrix=")).Include[0].Args, " "))
+	if page := read(t, dir, "page.md"); !strings.Contains(page, "1 new") {
+		t.Error(page)
+	}
+	plateau(t, dir, "history", "list", "--history", "h", "--json").exits(0, `"commit": "abc"`)
 }
