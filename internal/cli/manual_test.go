@@ -111,3 +111,43 @@ func TestTheManualNamesOnlyWhatExists(t *testing.T) {
 		}
 	}
 }
+
+// readersFolder has small stand-ins for the files that the manual takes its reader to have.
+func readersFolder(t *testing.T) *login {
+	const sweep = "sweep: [{n: [1, 2]}]\n"
+	return logIn(t, "wide-ep.yaml", sweep+simSpec("", twoLoads), "site.yaml", "partition: batch\n", "small.yaml", simSpec("", twoLoads),
+		"gated.yaml", gatedSpec, "case.yaml", scoredConfig, "logs/case/concurrency_256/gen_only_0.txt", stepLog('C', 300, 8, 20),
+		"nightly/all.json", nights(1, 20, 1000), "tonight.json", clientResult(21, 1000, ""))
+}
+
+func TestTheManualsCommandsRun(t *testing.T) {
+	corpus := testenv.Corpus(t, "")
+	// What the reader has done before, or stands in for it.
+	before := map[string]string{
+		"bench.md":    "exec plateau sim --port 8000 --step-ms 20 --max-batch-size 64 --max-num-tokens 65536 --prefill-token-ms 0 & trap \"kill $!\" EXIT; until (: </dev/tcp/127.0.0.1/8000) 2>/dev/null; do sleep 0.1; done",
+		"gen-only.md": `cp "$CORPUS"/gen-only/configs/* . && plateau run gated.yaml --engine sim --job job-isl1024_osl200_con32 --out runs/first`,
+		"inferencex.md": `mkdir -p .github/configs && cp "$CORPUS"/inferencex/*.yaml .github/configs
+plateau matrix test-config --config-files .github/configs/nvidia-master.yaml --config-keys dsv4-fp4-gb300-trt-offline |
+  sed -n 's/.*CONFIG_FILE=\([^"]*\)\/.*/\1/p' | { read -r configs; mkdir -p "$configs"; cp "$CORPUS"/gen-only/configs/* "$configs"; }`,
+		"report.md": `cp "$CORPUS"/gen-only/logs/tep/expected-agg.json inferencex-rows.json && plateau run small.yaml --out runs/sweep
+for run in before after tonight; do cp -r runs/sweep runs/$run; done; mkdir perf-history`,
+		"a2a.md": "plateau a2a --ep_size 2 -b 1 -e 256 -f 4 --perfect_router --output_file old.json",
+	}
+	needsGPUs := regexp.MustCompile(`CUDA_ONE_SIDED|--gpus-per-node`)
+	for _, page := range manualPages() {
+		var lines []string
+		for _, block := range shellBlock.FindAllStringSubmatch(read(t, page), -1) {
+			lines = append(lines, slices.DeleteFunc(shownCommands(block[1]), needsGPUs.MatchString)...)
+		}
+		if len(lines) == 0 {
+			continue
+		}
+		t.Run(filepath.Base(page), func(t *testing.T) {
+			l := readersFolder(t)
+			rankBinary(t)
+			// A status of 3 to 5 is a verdict on what was measured, which depends on the machine.
+			script := slices.Concat([]string{`set -ex; PATH=$0:$PATH CORPUS=$1; plateau() { command plateau "$@" || [[ $? == [345] ]]; }`, before[filepath.Base(page)]}, lines)
+			l.do("bash", "-c", strings.ReplaceAll(strings.Join(script, "\n"), " && plateau", "\nplateau"), filepath.Dir(plateauBinary(t)), corpus).exits(0)
+		})
+	}
+}

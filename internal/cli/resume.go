@@ -35,7 +35,7 @@ func (a *app) resumeCommand() *cobra.Command {
 		Short: "Measure the points that a run lacks",
 		Long: `Measure the points of a run that are missing or invalid, as they were planned and where they were to
 run. Valid points and the logs of earlier attempts stay, and jobs that are still in the queue go on.`,
-		Example: "  plateau resume runs/first --time 4h --sbatch=--exclude=node17",
+		Example: "  plateau resume runs/first --time 4h --sbatch=--exclude=node07",
 		Args:    cobra.ExactArgs(1),
 		RunE:    func(command *cobra.Command, args []string) error { return a.resume(command.Context(), args[0], &flags) },
 	}
