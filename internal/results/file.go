@@ -149,6 +149,9 @@ func complete(p *result.Point) {
 	if p.Kind == "" {
 		p.Kind = result.KindServing
 	}
+	if tpot := p.Metrics["mean_tpot_ms"]; tpot > 1e-12 && p.Kind == result.KindServing && p.Metrics["output_throughput_per_user"] == 0 {
+		p.Metrics["output_throughput_per_user"] = 1000 / tpot
+	}
 	if p.Simulated {
 		p.Basis = append(p.Basis, result.BasisSimulated)
 	}

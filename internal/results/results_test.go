@@ -80,6 +80,13 @@ func TestPerfSanityRecords(t *testing.T) {
 	}
 }
 
+func TestAScriptsPointIsCompleted(t *testing.T) {
+	p := parsed(t, `{"job": "j", "load": "l", "simulated": true, "metrics": {"mean_tpot_ms": 20}, "verdict": {"valid": true}}`)[0]
+	if p.Key != "j/l/simulated" || p.Kind != result.KindServing || p.Metrics["output_throughput_per_user"] != 50 {
+		t.Errorf("%+v", p)
+	}
+}
+
 func TestBadFilesNameTheirLineAndCause(t *testing.T) {
 	for text, want := range map[string]string{
 		" ": "f:1: the file is empty", "a,b\n1,2": "f:1: this is no result", `{"a": 1}`: "f:1: this is no result", client(1, "")[:200]: "f:2: broken JSON",
