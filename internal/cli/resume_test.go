@@ -76,7 +76,7 @@ doc_to_target: "{{answer}}"
 generation_kwargs: {max_gen_toks: 2, until: ["\n"]}
 metric_list: [{metric: exact_match, aggregation: mean, higher_is_better: true}]
 `)
-	l.write("spec.yaml", simSpec("", "[{isl: 8, osl: 2, concurrency: 1, rounds: 1}]")+fmt.Sprintf(`accuracy:
+	l.write("spec.yaml", simSpec("", "[{isl: 8, osl: 2, concurrency: 1, rounds: 1}, {name: no, unsent: true, isl: 8, osl: 2, concurrency: 1}]")+fmt.Sprintf(`accuracy:
   - {task: sums, task_file: task.yaml, command: [%q], minimum: 0.5, model_args: "tokenized_requests=false,tokenizer_backend=none", env: {ROWS: %[2]s/rows.jsonl, HF_HOME: %[2]s/hf}}
 `, testenv.Need(t, "PLATEAU_TEST_LM_EVAL"), dir))
 	points := plateau(t, dir, "run", "spec.yaml", "--json").exits(exitInvalid).points()

@@ -107,7 +107,9 @@ func (p *planner) evaluation(job *Job, task *spec.Accuracy) Evaluation {
 // Planned names all that a job measures: its loads, and then its evaluations.
 func (j *Job) Planned() (names []string) {
 	for i := range j.Loads {
-		names = append(names, j.Loads[i].Name)
+		if l := &j.Loads[i]; !l.Traffic.Unsent || len(j.Evaluations) == 0 {
+			names = append(names, l.Name)
+		}
 	}
 	for i := range j.Evaluations {
 		names = append(names, j.Evaluations[i].Name)

@@ -64,17 +64,11 @@ func (r *reader) read(path string) error {
 		return err
 	case info.IsDir():
 		return r.readFolder(path)
-	case filepath.Base(path) == "results.json" && isRun(filepath.Dir(path)):
+	case filepath.Base(path) == "results.json" && store.IsRun(filepath.Dir(path)):
 		// The run knows which points are missing, and its results.json does not.
 		return r.readRun(filepath.Dir(path))
 	}
 	return r.readFile(path)
-}
-
-func isRun(dir string) bool {
-	_, noManifest := os.Stat(filepath.Join(dir, "run.json"))
-	_, noJobs := os.Stat(filepath.Join(dir, "jobs"))
-	return noManifest == nil && noJobs == nil
 }
 
 func (r *reader) isNew(path string) bool {
@@ -97,7 +91,7 @@ func (r *reader) readFolder(root string) error {
 			if entry.IsDir() {
 				return fs.SkipDir
 			}
-		case entry.IsDir() && isRun(path):
+		case entry.IsDir() && store.IsRun(path):
 			found, r.faults = true, append(r.faults, r.readRun(path))
 			return fs.SkipDir
 		case !entry.IsDir() && slices.Contains([]string{".json", ".jsonl"}, strings.ToLower(filepath.Ext(name))):

@@ -28,6 +28,8 @@ type Load struct {
 type Traffic struct {
 	Mode   string `json:"mode" yaml:"mode" choices:"e2e,gen_only,gen_only_no_context,ctx_only"`
 	Gating `yaml:",inline"`
+	// Unsent leaves the load out of a job that has accuracy tasks. It still sizes the job.
+	Unsent bool `json:"unsent,omitempty" yaml:"unsent"`
 
 	Dataset     string `json:"dataset" yaml:"dataset" choices:"random,sharegpt,sharegpt_fitted,trtllm_custom,trtllm_bench,mooncake"`
 	DatasetPath string `json:"dataset_path,omitempty" yaml:"dataset_path"`

@@ -87,6 +87,13 @@ func CreateUnder(parent, name string, command []string) (*Run, error) {
 	}
 }
 
+// IsRun tells a run directory from any other that happens to have a run.json.
+func IsRun(dir string) bool {
+	_, noManifest := os.Stat(filepath.Join(dir, manifestFile))
+	_, noJobs := os.Stat(filepath.Join(dir, "jobs"))
+	return noManifest == nil && noJobs == nil
+}
+
 // Open opens an existing run.
 func Open(dir string) (*Run, error) {
 	var m manifest

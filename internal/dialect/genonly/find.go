@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"plateau/internal/iterlog"
+	"plateau/internal/store"
 )
 
 // maxDepth is well below where upstream's deepest layout keeps its logs.
@@ -45,7 +46,7 @@ func Find(path string) (*Found, error) {
 	switch info, err := os.Stat(path); {
 	case err == nil && info.IsDir():
 		return f, f.walk(path, 0)
-	case err == nil && filepath.Base(path) == "results.json" && isOurs(filepath.Dir(path)):
+	case err == nil && filepath.Base(path) == "results.json" && store.IsRun(filepath.Dir(path)):
 		return Find(filepath.Dir(path))
 	case err == nil:
 		if f.root = filepath.Dir(path); !f.add(path) {
@@ -77,7 +78,7 @@ func (f *Found) walk(dir string, depth int) error {
 	if actual, _ = filepath.Abs(actual); err != nil || f.visited[actual] || depth > maxDepth {
 		return err
 	}
-	if f.visited[actual] = true; isOurs(dir) {
+	if f.visited[actual] = true; store.IsRun(dir) {
 		f.ours = append(f.ours, dir)
 		return nil
 	}

@@ -3,7 +3,6 @@ package genonly
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -12,12 +11,6 @@ import (
 	"plateau/internal/steps"
 	"plateau/internal/store"
 )
-
-func isOurs(dir string) bool {
-	_, noManifest := os.Stat(filepath.Join(dir, "run.json"))
-	_, noJobs := os.Stat(filepath.Join(dir, "jobs"))
-	return noManifest == nil && noJobs == nil
-}
 
 // scoreOurs scores a run directory of plateau's again, and names the planned loads that it has no point for.
 func (o *Options) scoreOurs(dir string) (all []Scored, missing []string, err error) {

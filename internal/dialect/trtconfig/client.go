@@ -60,9 +60,6 @@ func (t *translator) load(l *load) *yaml.Node {
 	if spec.OneOf(t, &l.Replayer, "agentx"); l.Replayer != "" {
 		t.cannot(&l.Replayer, "the agentx client replays conversations, which plateau does not do")
 	}
-	if l.OnlyAccuracy {
-		t.Warn(&l.OnlyAccuracy, "is unused: the load is measured too")
-	}
 	spec.Within(t, l.isl, 1, workload.MaxTokens)
 	spec.Within(t, l.osl, 1, workload.MaxTokens)
 	node := yamlfile.Map(
@@ -75,6 +72,7 @@ func (t *translator) load(l *load) *yaml.Node {
 		}
 	}
 	set(!l.Streaming && !l.SemiAnalysis, "stream", false)
+	set(l.OnlyAccuracy, "unsent", true)
 	set(l.chat, "api", spec.Chat)
 	set(l.chat && !l.SemiAnalysis, "content_parts", true)
 	set(l.template, "chat_template", true)
