@@ -104,6 +104,15 @@ func TestSlurmFaultKilledNode(t *testing.T) {
 	}
 }
 
+func TestSlurmFaultDrainedNode(t *testing.T) {
+	l := withFault(t, "")
+	l.do("scontrol", "update", "nodename=node12", "state=drain", "reason=test").exits(0)
+	defer l.do("scontrol", "update", "nodename=node12", "state=resume")
+	l.submit("--set", "workers.prefill.count=11", "--detach").wait().exits(0, "only 11 of the partition's 12 are in service")
+	l.wantStates(queue.Queued)
+	l.plateau("cancel", "out").exits(0)
+}
+
 func TestSlurmFaultScancel(t *testing.T) {
 	t.Parallel()
 	l := withFault(t, "")
@@ -163,7 +172,7 @@ func TestSlurmFaultSbatchRefusal(t *testing.T) {
 	l := withFault(t, "")
 	for phrase, flags := range map[string][]string{
 		"Invalid partition":      {"--partition", "nope"},
-		"node configuration":     {"--set", "workers.prefill.count=12"},
+		"partition of 12 nodes":  {"--set", "workers.prefill.count=12"},
 		"unrecognized option":    {"--sbatch=--no-such-option"},
 		"cannot be among":        {"--sbatch=--array=1-3"},
 		"gone.json: no such":     {"--set", "loads=[{dataset: trtllm_custom, dataset_path: gone.json, concurrency: 1}]"},

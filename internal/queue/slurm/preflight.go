@@ -92,6 +92,14 @@ func try(ctx context.Context, job plan.Job, warn func(string)) (t trial, err err
 			warn("some jobs will have to wait for nodes that are down or reserved: " + said)
 			t.architectures, err = architecturesOf(ctx, "")
 			return t, err
+		case strings.Contains(said, "Requested node configuration is not available"): // it says so too when nodes are drained
+			working, all := countNodes(ctx, value(options, "--partition", "-p"))
+			if job.Nodes <= working || job.Nodes > all {
+				return t, unfit("%w\nit was asked for %s, in a partition of %d nodes", err, strings.Join(options, " "), all)
+			}
+			warn(fmt.Sprintf("jobs of %d nodes will have to wait: only %d of the partition's %d are in service", job.Nodes, working, all))
+			t.architectures, err = architecturesOf(ctx, "")
+			return t, err
 		case job.Segment > 0 && strings.Contains(said, "unrecognized option '--segment"):
 			t.noSegment = true
 			warn("this Slurm has no --segment, so nothing keeps a worker's nodes within one NVLink domain")
@@ -102,6 +110,21 @@ func try(ctx context.Context, job plan.Job, warn func(string)) (t trial, err err
 			return t, unfit("%w\nit was asked for %s", err, strings.Join(options, " "))
 		}
 	}
+}
+
+// countNodes counts those of the largest of some partitions, or of the default one.
+func countNodes(ctx context.Context, partitions string) (working, all int) {
+	listing, _ := ask(ctx, "sinfo", "--noheader", "--all", "--format=%P %F") // with no answer, sbatch's refusal stands
+	for line := range strings.Lines(listing) {
+		var name string
+		var allocated, idle, other, total int
+		_, _ = fmt.Sscanf(line, "%s %d/%d/%d/%d", &name, &allocated, &idle, &other, &total)
+		name, isDefault := strings.CutSuffix(name, "*")
+		if total > all && (partitions == "" && isDefault || slices.Contains(strings.Split(partitions, ","), name)) {
+			working, all = allocated+idle, total
+		}
+	}
+	return working, all
 }
 
 func knowsGPUs(ctx context.Context) bool {
