@@ -17,7 +17,7 @@ import (
 )
 
 // The constants of steady and search were chosen on seeds below heldOut.
-const heldOut = 10_000
+const heldOut = 20_000
 
 // small is the concurrency of the trials that are quick enough for every run of the tests.
 const small = 24

@@ -8,7 +8,9 @@ import (
 // These were chosen on the simulator's tuning seeds: see docs/stable.md.
 const (
 	// minRounds are measured before a load can be stable, and fewestRounds before it has an interval.
-	minRounds, fewestRounds = 4, 2
+	minRounds, fewestRounds = 3, 2
+	// waryRounds replace minRounds for an open loop or a limit, and are needed to speak of a drift.
+	waryRounds = 4
 	// The warm-up grows only if that narrows the interval to this share, since some cut always helps by luck.
 	worthCutting = 0.6
 	// horizonRounds is how far a trend is followed to see whether it matters.
@@ -77,7 +79,7 @@ var (
 func (s *series) estimate(precision float64) (best *Estimate) {
 	n := len(s.rounds)
 	for cut := 1; n-cut >= fewestRounds; cut += 1 + cut/4 {
-		if best != nil && (cut > n/2 || n-cut < minRounds) {
+		if best != nil && (cut > n/2 || n-cut < s.leastRounds) {
 			break
 		}
 		if e := s.over(s.rounds[cut:], precision); best == nil || e.Widest() < worthCutting*best.Widest() {
@@ -94,7 +96,7 @@ func (s *series) over(rounds []round, precision float64) *Estimate {
 	first, last := &rounds[0], &rounds[len(rounds)-1]
 	e := &Estimate{
 		From: first.from, To: last.to, HalfWidths: map[string]float64{},
-		level: len(rounds) >= minRounds, rounds: rounds,
+		level: len(rounds) >= s.leastRounds, rounds: rounds,
 	}
 	for i := range rounds {
 		e.Seconds += rounds[i].seconds
@@ -104,7 +106,7 @@ func (s *series) over(rounds []round, precision float64) *Estimate {
 		matters := math.Abs(change)*max(horizonRounds/float64(len(rounds)), 1) > 2*tolerance
 		suspect := matters && t >= suspectT || math.Abs(change) > largeShare*tolerance && t >= faintT
 		e.level = e.level && !suspect
-		if matters && t >= certainT && len(rounds) >= minRounds && e.Drift == nil {
+		if matters && t >= certainT && len(rounds) >= waryRounds && e.Drift == nil {
 			e.Drift = &Drift{metric, change}
 		}
 	}

@@ -38,6 +38,7 @@ func (r *round) requests() float64 { return float64(r.to - r.from) }
 type series struct {
 	concurrency int
 	rate        float64
+	leastRounds int
 
 	samples []sample
 	settled int
@@ -47,7 +48,11 @@ type series struct {
 }
 
 func newSeries(intent result.Intent) series {
-	return series{concurrency: intent.Concurrency, rate: intent.UntilStable.Rate}
+	s := series{concurrency: intent.Concurrency, rate: intent.UntilStable.Rate, leastRounds: minRounds}
+	if s.rate > 0 || len(intent.UntilStable.SLO) > 0 {
+		s.leastRounds = waryRounds
+	}
+	return s
 }
 
 func (s *series) add(r *result.Record) {
