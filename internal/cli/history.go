@@ -183,7 +183,7 @@ func (a *app) accept(paths []string, flags *acceptFlags) error {
 		fmt.Fprintf(a.stdout, "%s: the baseline now starts from %s\n", report.Printable(l.String()), report.Count(len(l.Runs), "run"))
 	}
 	if len(levels) == 0 {
-		a.display.Say("There is nothing to accept, since no case fails. Name the RESULT that shows the new level, or its --case.")
+		a.display.Say("There is nothing to accept, since no case that was looked at fails. A new level that is not yet in the history is accepted by naming its RESULT.")
 	}
 	return nil
 }

@@ -90,13 +90,11 @@ type watcher struct {
 func (a *app) watch(board *queue.Board) *watcher {
 	w := &watcher{app: a, board: board, states: map[string]queue.State{}, points: map[string]bool{}}
 	for _, j := range board.Jobs {
-		if j.State.Active() {
+		if w.states[j.ID] = j.State; j.State.Active() {
 			w.states[j.ID] = queue.Queued
-			continue
 		}
-		w.states[j.ID] = j.State
-		for _, point := range j.Points {
-			w.points[point.Dir] = true
+		for _, point := range j.Points { // only those of an attempt that is under way are news
+			w.points[point.Dir] = !j.State.Active() || !strings.HasPrefix(point.Dir, j.Attempt.Dir+"/")
 		}
 	}
 	return w
