@@ -17,7 +17,7 @@ import (
 
 func shape(ranks, experts, topK int, routing Routing) *Settings {
 	return &Settings{
-		Shape:   result.Shape{Ranks: ranks, Experts: experts, TopK: topK, Hidden: 70, Quant: "NO_QUANT"},
+		Ranks: ranks, Experts: experts, TopK: topK, Hidden: 70, Quant: "NO_QUANT",
 		Routing: routing, Sizes: []int{4}, Capacity: 4, Iters: 1, Seed: 1234,
 	}
 }
@@ -121,7 +121,7 @@ func TestInputsDependOnTheSeedPlusTheRankAndOnTheSize(t *testing.T) {
 
 func TestRowsHaveTheSizeOfTheirRecipe(t *testing.T) {
 	for quant, want := range map[string]int{"NO_QUANT": 14336, "FP8_BLOCK_SCALES": 14336, "FP8": 7168, "W4A8_MXFP4_MXFP8": 7392, "NVFP4": 4032} {
-		s := &Settings{Shape: result.Shape{Ranks: 1, Experts: 8, TopK: 8, Hidden: 7168, Quant: quant}, FP8Combine: quant == "FP8"}
+		s := &Settings{Ranks: 1, Experts: 8, TopK: 8, Hidden: 7168, Quant: quant, FP8Combine: quant == "FP8"}
 		if l := s.Layout(); l.DispatchRowBytes != want || (l.CombineRowBytes == 7168) != s.FP8Combine {
 			t.Errorf("%s: %+v, want %d bytes out", quant, l.Payload, want)
 		}

@@ -62,9 +62,8 @@ func (s *Settings) Layout() Layout {
 	if s.FP8Combine {
 		back = fp8
 	}
-	l := Layout{TopK: s.TopK, SlotsPerRank: s.Slots() / s.Ranks, Payload: result.Payload{
-		Dispatch: out.name, DispatchRowBytes: out.bytes(s.Hidden), Combine: back.name, CombineRowBytes: back.bytes(s.Hidden), Convention: ByteConvention,
-	}}
+	l := Layout{TopK: s.TopK, SlotsPerRank: s.Slots() / s.Ranks,
+		Dispatch: out.name, DispatchRowBytes: out.bytes(s.Hidden), Combine: back.name, CombineRowBytes: back.bytes(s.Hidden), Convention: ByteConvention}
 	l.IDs = RoundUp(l.DispatchRowBytes, 4)
 	l.Record, l.Output = RoundUp(l.index()+4, vector.Block), RoundUp(bf16.bytes(s.Hidden), vector.Block)
 	l.Returned = back.bytes(l.Output / 2)

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"plateau/internal/gate"
 	"plateau/internal/report"
 	"plateau/internal/report/frontier"
 	"plateau/internal/report/page"
@@ -54,7 +53,7 @@ func (a *app) writeReport(paths []string, flags *reportFlags) error {
 	if err != nil {
 		return badInput(err)
 	}
-	r := &page.Report{Title: flags.title, Set: set, Paths: paths, Gate: gate.Gate{Thresholds: flags.thresholds}}
+	r := &page.Report{Title: flags.title, Set: set, Paths: paths, Thresholds: flags.thresholds}
 	if flags.dir != "" {
 		g, err := flags.open()
 		if err != nil {

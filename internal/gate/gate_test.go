@@ -31,7 +31,7 @@ func newNightly(tb testing.TB, noise float64) *nightly {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	return &nightly{TB: tb, Gate: Gate{History: h}, machine: machine{Rand: rand.New(rand.NewPCG(7, 7)), shape: normal, noise: noise}, job: "job"}
+	return &nightly{TB: tb, History: h, Rand: rand.New(rand.NewPCG(7, 7)), shape: normal, noise: noise, job: "job"}
 }
 
 func (n *nightly) point(loss float64) result.Point {

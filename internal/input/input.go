@@ -75,7 +75,7 @@ type source struct {
 
 // Plan plans everything, and reports the faults of all files at once. It adds to the known secrets.
 func Plan(request *Request, secrets *secret.Set) (*Result, error) {
-	p := &planning{Request: request, secrets: secrets, rowNames: map[string]bool{}, Result: Result{Specs: map[string]*yaml.Node{}}}
+	p := &planning{Request: request, secrets: secrets, rowNames: map[string]bool{}, Specs: map[string]*yaml.Node{}}
 	if err := p.readFlags(); err != nil {
 		return nil, err
 	}

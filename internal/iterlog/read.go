@@ -41,7 +41,7 @@ type reader struct {
 
 // Read calls each for every row of a log, in constant memory. A row for which it returns false counts as skipped.
 func Read(log io.Reader, each func(*Row) bool) (Summary, error) {
-	r := &reader{each: each, Summary: Summary{Blank: true}}
+	r := &reader{each: each, Blank: true}
 	buffer, held := make([]byte, bufferSize), 0
 	for {
 		n, err := log.Read(buffer[held:])

@@ -29,7 +29,7 @@ type WorkerLog struct{ Name, Role, Path string }
 func ForJob(job *plan.Job, shelf *Shelf, secrets *secret.Set, display *progress.Display) *Meter {
 	return &Meter{
 		Job: job.ID, Engine: job.Engine, GPUs: job.GPUsUsed, Client: job.Client, Secrets: secrets, Display: display, Shelf: shelf,
-		Setting: Setting{Labels: job.Labels, Deployment: &job.Deployment},
-		Options: Options{CacheReset: job.Front().CacheReset, Timings: true, Rehearsal: job.Rehearsal != nil},
+		Labels: job.Labels, Deployment: &job.Deployment,
+		CacheReset: job.Front().CacheReset, Timings: true, Rehearsal: job.Rehearsal != nil,
 	}
 }

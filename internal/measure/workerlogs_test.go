@@ -21,7 +21,7 @@ func TestLogsAreCutAtTheCohortsBoundaryEvenWhenLinesComeLate(t *testing.T) {
 		boundary int
 	}{result.OneCohort: {rows(4) + rows(8), 4}, result.TwoCohorts: {rows(8), 7}} {
 		dir := t.TempDir()
-		m := &Meter{Setting: Setting{Logs: []WorkerLog{{Role: spec.Prefill, Path: filepath.Join(dir, "p")}, {Role: spec.Decode, Path: filepath.Join(dir, "d")}}}}
+		m := &Meter{Logs: []WorkerLog{{Role: spec.Prefill, Path: filepath.Join(dir, "p")}, {Role: spec.Decode, Path: filepath.Join(dir, "d")}}}
 		write := func(texts ...string) {
 			for i, text := range texts {
 				if err := os.WriteFile(m.Logs[i].Path, []byte(text), 0o644); err != nil {

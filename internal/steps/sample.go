@@ -107,7 +107,7 @@ type evidence struct {
 }
 
 func newSample(file string, terms *result.StepTerms) *sample {
-	s := &sample{rule: ruleOf(terms), terms: terms, file: file, evidence: evidence{leastSeen: math.MaxInt}, idleAt: map[int]int{}}
+	s := &sample{rule: ruleOf(terms), terms: terms, file: file, leastSeen: math.MaxInt, idleAt: map[int]int{}}
 	s.requests, s.tokens = fullBatch(terms)
 	return s
 }

@@ -38,7 +38,7 @@ func Score(p *result.Point, terms *result.StepTerms, open Opener) *Scored {
 	p.Verdict.Reasons, p.Verdict.Warnings = append([]result.Finding{}, p.Verdict.Reasons...), append([]result.Finding{}, p.Verdict.Warnings...)
 	p.Steps = &result.Steps{
 		Rule: terms.Rule, Source: result.SourceTimedSlice, Cohort: result.CohortTimed, Clock: ruleOf(terms).clock, Protocol: terms.Protocol,
-		DecodeSteps: terms.DecodeSteps, TokenBudget: terms.TokenBudget, StepCounts: result.StepCounts{Dropped: map[string]int{}},
+		DecodeSteps: terms.DecodeSteps, TokenBudget: terms.TokenBudget, Dropped: map[string]int{},
 	}
 	p.Steps.Batch, _ = fullBatch(terms)
 	s.settleAcceptance()

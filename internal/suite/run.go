@@ -129,7 +129,7 @@ func (r *Runner) judge(o *summary.Test, points []result.Point, latest *Measureme
 		o.Cases = r.Gate.Judge(points)
 	} else {
 		for i := range points {
-			c := gate.Case{Key: history.Key{Case: points[i].Key}, Verdict: summary.Measured, Runs: 1, Metrics: []gate.Metric{}, Notes: []string{}}
+			c := gate.Case{Case: points[i].Key, Verdict: summary.Measured, Runs: 1, Metrics: []gate.Metric{}, Notes: []string{}}
 			if !points[i].Verdict.Valid {
 				c = gate.Absent(c.Key, history.WhyInvalid(&points[i]))
 			}

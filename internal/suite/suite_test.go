@@ -202,7 +202,7 @@ func TestShardsShareOutEveryTestOnce(t *testing.T) {
 	testenv.Property(t, func(t *rapid.T) {
 		var tests []Test
 		for i, seconds := range rapid.SliceOf(rapid.Ptr(rapid.Float64Range(0, 1e4), true)).Draw(t, "seconds") {
-			tests = append(tests, Test{Line: Line{Name: fmt.Sprintf("%04d", i)}, Seconds: seconds})
+			tests = append(tests, Test{Name: fmt.Sprintf("%04d", i), Seconds: seconds})
 		}
 		var all []string
 		for _, group := range Split(tests, rapid.IntRange(1, 9).Draw(t, "groups")) {

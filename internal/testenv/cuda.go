@@ -6,5 +6,5 @@ import "testing"
 func CUDAFlags(tb testing.TB) []string {
 	tb.Helper()
 	root := Need(tb, "PLATEAU_TEST_CUDA")
-	return []string{"-std=c++20", "-isystem", root + "/include", "-isystem", root + "/targets/x86_64-linux/include"}
+	return []string{"-std=c++23", "-isystem", root + "/include", "-isystem", root + "/targets/x86_64-linux/include"}
 }

@@ -7,7 +7,7 @@ debian g++ g++
 # The oldest NVRTC of CUDA 12, since a driver refuses PTX that is newer than itself.
 once nvrtc conda nvrtc cuda-nvrtc=12.0.76
 once cuda conda cuda cuda-version=13.1 cuda-cudart-dev cuda-crt-dev_linux-64 cuda-driver-dev cuda-cupti-dev cuda-nvcc-tools nccl
-once clang conda clang clang-tools=19
+once clang conda clang clang-tools=22
 
 export PLATEAU_TEST_NVRTC=$tools/nvrtc/lib/libnvrtc.so.12 PLATEAU_TEST_CUDA=$tools/cuda
 PLATEAU_TEST_MPIRUN=$(command -v mpirun) PLATEAU_TEST_QEMU=$(command -v qemu-aarch64-static)
@@ -17,7 +17,7 @@ export PLATEAU_TEST_MPIRUN PLATEAU_TEST_QEMU
 lint_kernels() (
   cd internal/a2a/gpu || exit
   "$tools/clang/bin/clang-format" --dry-run --Werror kernels/*.cu testdata/standin/*
-  "$tools/clang/bin/clang-tidy" --quiet testdata/standin/standin.cpp -- -std=c++20 -Wall -Wextra \
+  "$tools/clang/bin/clang-tidy" --quiet testdata/standin/standin.cpp -- -std=c++23 -Wall -Wextra \
     -isystem "$tools/cuda/include" -isystem "$tools/cuda/targets/x86_64-linux/include" \
     -idirafter "$(g++ -print-file-name=include)"
 )

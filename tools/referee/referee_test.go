@@ -136,7 +136,7 @@ func TestStreamsMatchTruth(t *testing.T) {
 }
 
 func TestWireShape(t *testing.T) {
-	r := reply{config: config{ttft: time.Second, gap: time.Second, tokensPerEvent: 1}, chat: true, streaming: true, tokens: 5}
+	r := reply{ttft: time.Second, gap: time.Second, tokensPerEvent: 1, chat: true, streaming: true, tokens: 5}
 	check(t, r.quirks.set("role-first,crlf,split-utf8,batch"))
 	var got []string
 	for w := range r.writes {

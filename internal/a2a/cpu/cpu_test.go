@@ -13,7 +13,6 @@ import (
 
 	"plateau/internal/a2a"
 	"plateau/internal/a2a/world"
-	"plateau/internal/result"
 	"plateau/internal/testenv"
 )
 
@@ -53,10 +52,8 @@ func anySettings(t *rapid.T) *a2a.Settings {
 	ranks, size := rapid.IntRange(1, 5).Draw(t, "ranks"), rapid.IntRange(2, 40).Draw(t, "size")
 	experts := ranks * rapid.IntRange(1, 4).Draw(t, "experts per rank")
 	return &a2a.Settings{
-		Shape: result.Shape{
-			Ranks: ranks, Experts: experts, TopK: rapid.IntRange(1, experts).Draw(t, "top k"), Hidden: rapid.IntRange(1, 300).Draw(t, "hidden"),
-			Quant: rapid.SampledFrom(slices.Sorted(maps.Keys(a2a.Recipes))).Draw(t, "quant"),
-		},
+		Ranks: ranks, Experts: experts, TopK: rapid.IntRange(1, experts).Draw(t, "top k"), Hidden: rapid.IntRange(1, 300).Draw(t, "hidden"),
+		Quant: rapid.SampledFrom(slices.Sorted(maps.Keys(a2a.Recipes))).Draw(t, "quant"),
 		Routing: a2a.Routing{
 			Skew: rapid.Float64Range(0, 3).Draw(t, "skew"), Uneven: rapid.Float64Range(0, 1).Draw(t, "uneven"), EmptyRanks: rapid.IntRange(0, ranks-1).Draw(t, "empty"),
 		},
@@ -105,7 +102,7 @@ func TestABackendThatLeavesOldDataIsFoundOutAndTheOthersGoOn(t *testing.T) {
 			return &lazy{transport, runs}, err
 		}
 		s := &a2a.Settings{
-			Shape:    result.Shape{Ranks: 2, Experts: 4, TopK: 2, Hidden: 64, Quant: "NO_QUANT"},
+			Ranks: 2, Experts: 4, TopK: 2, Hidden: 64, Quant: "NO_QUANT",
 			Backends: []string{a2a.SharedMemory, a2a.TCP}, Sizes: []int{3}, Capacity: 3, Iters: 2, Routing: a2a.Routing{Perfect: true},
 		}
 		reports := measure(t, s, openers)

@@ -11,7 +11,7 @@ import (
 
 // pointOf scores two ranks that each send 3 rows of 1,000 bytes.
 func pointOf(timings ...a2a.Timing) result.Point {
-	b := &Benchmark{Settings: &a2a.Settings{Shape: result.Shape{Ranks: 2, Experts: 2, TopK: 1, Hidden: 500, Quant: "NO_QUANT"}, Breakdown: true}}
+	b := &Benchmark{Settings: &a2a.Settings{Ranks: 2, Experts: 2, TopK: 1, Hidden: 500, Quant: "NO_QUANT", Breakdown: true}}
 	var reports []a2a.Report
 	for rank, timing := range timings {
 		reports = append(reports, a2a.Report{Backend: a2a.TCP, Size: 3, Timing: timing, Copies: []float64{float64(1 + rank)}, Ranks: []result.Traffic{{SentRows: 3}}})

@@ -74,7 +74,7 @@ func (r *rowReader) steps(rate float64, decodeGPUs int) {
 		Rule: cmp.Or(r.text("scoring_rule"), result.RuleInferenceX), Source: r.text("iteration_log_source"), Cohort: result.CohortUnknown,
 		File: r.text("iteration_log_file"), Config: r.text(labelSourceConfig), Clock: cmp.Or(r.text("step_clock"), result.DeviceTime),
 		DecodeSteps: cmp.Or(r.count("decode_steps"), r.count("decode_steps_target")), TokenBudget: r.count("timed_max_tokens"), Acceptance: r.acceptance(),
-		StepCounts: result.StepCounts{FullBatch: r.count("raw_exact_batch_iteration_count"), Kept: r.count("retained_iteration_count")},
+		FullBatch: r.count("raw_exact_batch_iteration_count"), Kept: r.count("retained_iteration_count"),
 	}
 	s.Rows, s.Dropped = s.FullBatch, map[string]int{result.DropOutlier: max(s.FullBatch-s.Kept, 0)}
 	tokens := rate * s.Acceptance.Length

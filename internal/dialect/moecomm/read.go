@@ -98,7 +98,7 @@ func readEntry(text string, meta *Metadata) (result.Point, error) {
 func scriptPoint(e *entry, meta *Metadata, ranks int) *result.Point {
 	exchange := &result.Exchange{
 		Backend: strings.ToUpper(e.Backend), Tokens: e.Tokens, Device: result.DeviceGPU, CacheFlush: true, PerRank: make([]result.RankFigures, ranks),
-		Shape: result.Shape{Profile: meta.Profile, Ranks: ranks, Hidden: meta.Hidden, TopK: meta.TopK, Experts: meta.Experts, Quant: meta.Quant},
+		Profile: meta.Profile, Ranks: ranks, Hidden: meta.Hidden, TopK: meta.TopK, Experts: meta.Experts, Quant: meta.Quant,
 	}
 	point := exchange.Point()
 	for word, holds := range map[string]bool{

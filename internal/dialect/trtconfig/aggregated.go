@@ -36,7 +36,7 @@ type client struct {
 }
 
 func (c *client) SetDefaults() {
-	*c = client{clientKind: clientKind{Streaming: true}, Concurrency: 1, Iterations: 1, ISL: defaultLength, OSL: defaultLength}
+	*c = client{Streaming: true, Concurrency: 1, Iterations: 1, ISL: defaultLength, OSL: defaultLength}
 }
 
 func (t *translator) aggregated(c *Case) (specs []*yaml.Node) {

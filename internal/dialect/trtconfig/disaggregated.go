@@ -64,7 +64,7 @@ type disaggregatedFile struct {
 }
 
 func (f *disaggregatedFile) SetDefaults() {
-	f.Benchmark = benchmark{clientKind: clientKind{Streaming: true}, Mode: spec.EndToEnd, Rounds: 1, ISL: defaultLength, OSL: defaultLength, Enabled: true}
+	f.Benchmark = benchmark{Streaming: true, Mode: spec.EndToEnd, Rounds: 1, ISL: defaultLength, OSL: defaultLength, Enabled: true}
 	f.Profiling.Ctx, f.Profiling.Gen = "10-30", "200-250"
 }
 

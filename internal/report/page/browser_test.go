@@ -269,7 +269,7 @@ func everything(t *testing.T, name string) *Report {
 	p.Provenance.Model, p.Provenance.Settings, p.Deployment.Groups[0].Role = strings.ReplaceAll(name, "/", ""), map[string]string{name: name}, name
 	set := rt.Set("a"+name, p, rt.Invalid(rt.Point(name, 1, 1, 1), name), rt.StepPoint(name, 1, 1), rt.ExchangePoint(name, 1, 1))
 	set.Points = append(set.Points, rt.Set("b", p).Points...)
-	return &Report{Title: name, Set: set, Gate: gate.Gate{History: nights(t, name)}}
+	return &Report{Title: name, Set: set, History: nights(t, name)}
 }
 
 func TestMarkupStaysText(t *testing.T) {

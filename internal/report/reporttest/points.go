@@ -50,7 +50,7 @@ func ExchangePoint(backend string, tokens int, us float64) result.Point {
 		return result.Kernel{Name: name, PerRank: []result.Times{{Mean: us / 2}, {Mean: us}}}
 	}
 	p := (&result.Exchange{
-		Backend: backend, Tokens: tokens, Device: result.DeviceCPU, Shape: result.Shape{Ranks: 2, Hidden: 64, TopK: 2, Experts: 8, Quant: "none"},
+		Backend: backend, Tokens: tokens, Device: result.DeviceCPU, Ranks: 2, Hidden: 64, TopK: 2, Experts: 8, Quant: "none",
 		PerRank:   []result.RankFigures{{Dispatch: result.Times{Mean: us}, Combine: result.Times{Mean: 2 * us}}, {}},
 		Breakdown: &result.Breakdown{Dispatch: []result.Kernel{kernel("pack", us/4), kernel("send", 3*us/4)}},
 	}).Point()
