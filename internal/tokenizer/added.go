@@ -44,7 +44,7 @@ func (t *Tokenizer) setAddedTokens(tokens []addedToken) error {
 		if err != nil {
 			return fmt.Errorf("added token %q: %w", token.Content, err)
 		}
-		seen[token.Content], t.added.texts[id] = true, text
+		seen[token.Content], t.added.texts[id] = true, token.Content
 		finder := &t.added.raw
 		if token.Normalized {
 			finder = &t.added.normalized

@@ -67,7 +67,7 @@ func TestChatErrors(t *testing.T) {
 		"not valid JSON":       {configFile: `{"chat_template": "x"`},
 		"chat template":        {templateFile: "{% if %}"},
 		"roles must alternate": {templateFile: "{{ raise_exception('roles must alternate') }}"},
-		"cannot be rendered":   {templateFile: "{{ 'a' * -1 }}"},
+		"division by zero":     {templateFile: "{{ 1 // 0 }}"},
 		"%Q":                   {templateFile: "{{ strftime_now('%Q') }}"},
 	} {
 		if _, err := chatWith(t, files); err == nil || !strings.Contains(err.Error(), want) {

@@ -4,6 +4,8 @@ import (
 	"sync"
 	"unicode"
 	"unicode/utf8"
+
+	"golang.org/x/text/unicode/rangetable"
 )
 
 // class is a set of kinds of character. Every character is of exactly one kind.
@@ -30,29 +32,16 @@ var fillClasses = sync.OnceFunc(func() {
 	for r := range classes {
 		classes[r] = other
 	}
-	fillTable(unicode.White_Space, space)
-	for _, category := range categories {
-		fillTable(unicode.Categories[category.name], category.class)
-		for _, added := range category.newInUnicode16 {
-			fillRange(uint32(added.first), uint32(added.last), 1, category.class)
+	rangetable.Visit(unicode.White_Space, func(r rune) { classes[r] = space })
+	for name, ranges := range categoryRanges() {
+		kind := categories[name]
+		for _, members := range ranges {
+			for r := members.first; r <= members.last; r++ {
+				classes[r] = kind
+			}
 		}
 	}
 })
-
-func fillTable(table *unicode.RangeTable, c class) {
-	for _, r := range table.R16 {
-		fillRange(uint32(r.Lo), uint32(r.Hi), uint32(r.Stride), c)
-	}
-	for _, r := range table.R32 {
-		fillRange(r.Lo, r.Hi, r.Stride, c)
-	}
-}
-
-func fillRange(first, last, stride uint32, c class) {
-	for r := first; r <= last; r += stride {
-		classes[r] = c
-	}
-}
 
 // classAt returns the class of the character at an offset, and the offset after it. The end of
 // the text has no class.

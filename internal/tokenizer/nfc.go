@@ -9,7 +9,7 @@ import (
 )
 
 // toNFC normalizes valid UTF-8 as the reference does. The norm package finds the places that may
-// change, but cannot rewrite them: it inserts U+034F after 30 marks and knows newer characters.
+// change, but cannot rewrite them: it inserts U+034F after 30 marks.
 func toNFC(text string) string {
 	var done []byte
 	var segment []combining
@@ -47,10 +47,6 @@ type combining struct {
 }
 
 func appendDecomposed(dst []combining, character string) []combining {
-	r, _ := utf8.DecodeRuneInString(character)
-	if slices.ContainsFunc(unknownToNFC, func(in runeRange) bool { return in.first <= r && r <= in.last }) {
-		return append(dst, combining{char: r})
-	}
 	decomposed := norm.NFD.String(character)
 	for i, part := range decomposed {
 		properties := norm.NFC.PropertiesString(decomposed[i:])

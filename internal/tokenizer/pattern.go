@@ -76,14 +76,13 @@ func translatePattern(pattern string) (string, error) {
 // categoryMembers spells a general category of Unicode 16 for use inside brackets.
 func categoryMembers(name string) (members string, ok bool) {
 	var spelled strings.Builder
-	fmt.Fprintf(&spelled, `\p{%s}`, name)
-	for _, category := range categories {
-		if !strings.HasPrefix(category.name, name) {
+	for category, ranges := range categoryRanges() {
+		if !strings.HasPrefix(category, name) {
 			continue
 		}
 		ok = true
-		for _, added := range category.newInUnicode16 {
-			fmt.Fprintf(&spelled, "%c-%c", added.first, added.last)
+		for _, members := range ranges {
+			fmt.Fprintf(&spelled, `\x{%X}-\x{%X}`, members.first, members.last)
 		}
 	}
 	return spelled.String(), ok

@@ -28,8 +28,8 @@ const (
 	deepSeekWordPattern   = "[!\"#$%&'()*+,\\-./:;<=>?@\\[\\\\\\]^_`{|}~][A-Za-z]+|" +
 		"[^\r\n\\p{L}\\p{P}\\p{S}]?[\\p{L}\\p{M}]+| ?[\\p{P}\\p{S}]+[\r\n]*|\\s*[\r\n]+|\\s+(?!\\S)|\\s+"
 
-	// The Digits pre-tokenizer asks Rust, which also knows the numbers new in Unicode 17.
-	digitPattern = "[\\p{N}\U00011DE0-\U00011DE9\U00016FF4-\U00016FF6]"
+	// The Digits pre-tokenizer asks Rust, which also knows the numbers new in Unicode 17 and 18.
+	digitPattern = "[\\p{N}\U00011DE0-\U00011DE9\U0001246F\U00012475-\U0001247F\U00012550-\U00012686\U00016FF4-\U00016FF6]"
 )
 
 // handWritten has, for each common pattern, a function that returns where the piece that begins
