@@ -2,6 +2,7 @@ package workload
 
 import (
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 
@@ -111,7 +112,7 @@ func singleTokens(lead string, leadTokens int, candidates []string, count func(s
 		return nil, err
 	}
 	right, err := singleTokens(lead, leadTokens, candidates[half:], count)
-	return append(left[:len(left):len(left)], right...), err
+	return slices.Concat(left, right), err
 }
 
 func spaced(text string) (words []string) {

@@ -4,6 +4,7 @@ package simulator
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 
 	"go.yaml.in/yaml/v4"
@@ -71,7 +72,7 @@ func router(r *engine.Routing) engine.Process {
 }
 
 func routes(r *engine.Routing) (args []string) {
-	for _, w := range append(r.Prefill[:len(r.Prefill):len(r.Prefill)], r.Decode...) {
+	for _, w := range slices.Concat(r.Prefill, r.Decode) {
 		args = append(args, "--"+w.Role, w.Address())
 	}
 	return args

@@ -47,7 +47,7 @@ inline void giveWay(State state) {
 }
 
 inline std::vector<unsigned> shuffled(unsigned count) {
-  static std::minstd_rand random;
+  static std::minstd_rand random; // NOLINT(bugprone-random-generator-seed): a failure must repeat
   std::vector<unsigned> order(count);
   std::iota(order.begin(), order.end(), 0);
   std::ranges::shuffle(order, random);
