@@ -62,7 +62,7 @@ func TestTheArchivesHoldAWorkingPlateau(t *testing.T) {
 
 func TestACloneInstalls(t *testing.T) {
 	testenv.Need(t, "PLATEAU_TEST_QEMU") // as for the archives, only in a full run
-	output := shell(t, t.TempDir(), `git clone --quiet "file://$1" clone && (cd clone && GOBIN=$OLDPWD/bin go install ./cmd/...) && rm -rf clone
+	output := shell(t, t.TempDir(), `git clone --quiet "file://$1" clone && (cd clone && GOBIN=$OLDPWD/bin GOFLAGS=-buildvcs=auto go install ./cmd/...) && rm -rf clone
 PATH=$PWD/bin:/usr/bin:/bin; plateau --version; `+firstRun)
 	if !strings.Contains(output, "plateau version v") || strings.Count(output, " valid") < 5 {
 		t.Error(output)
