@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -60,6 +59,7 @@ type sitting struct {
 	cluster slurm.Cluster
 	run     *store.Run
 	unlock  func()
+	pace    store.Pace
 	// measured are the points of this process, which a full disk may lack.
 	measured       []result.Point
 	finished, owed int
@@ -115,8 +115,10 @@ func (s *sitting) keep(point result.Point) error {
 	} else {
 		s.display.Say("%s", report.Summary(&point))
 	}
-	_, err := s.run.Collect()
-	return err
+	return s.pace.Rewrite(func() error {
+		_, err := s.run.Collect()
+		return err
+	})
 }
 
 // start returns no points if the jobs go on without this process.
@@ -137,8 +139,12 @@ func (s *sitting) start(ctx context.Context) (points []result.Point, err error) 
 		failure = errors.Join(failure, err)
 	}
 	points, err = derive(s.run)
+	stored := map[string]bool{}
+	for i := range points {
+		stored[points[i].Key] = true
+	}
 	for _, point := range s.measured {
-		if !slices.ContainsFunc(points, func(stored result.Point) bool { return stored.Key == point.Key }) {
+		if !stored[point.Key] {
 			points = append(points, point)
 		}
 	}

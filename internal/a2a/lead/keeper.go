@@ -21,6 +21,7 @@ type Keeper struct {
 
 	attempts map[string]*store.Attempt
 	saved    map[string]int
+	pace     store.Pace
 }
 
 // Save suits Benchmark.Save.
@@ -31,14 +32,9 @@ func (k *Keeper) Save(points []result.Point, rounds []Rounds) (err error) {
 			err = errors.Join(err, k.store(&points[i], rounds[i]))
 		}
 	}
-	if k.Run != nil {
-		err = errors.Join(err, k.Run.WriteResults(k.Points))
-	}
 	// A pipe or a terminal cannot take a report back, so it gets only the last.
-	if info, absent := os.Stat(k.Flags.OutputFile); absent == nil && !info.Mode().IsRegular() {
-		return err
-	}
-	return errors.Join(err, k.writeReport())
+	info, absent := os.Stat(k.Flags.OutputFile)
+	return errors.Join(err, k.pace.Rewrite(func() error { return k.writeAll(absent != nil || info.Mode().IsRegular()) }))
 }
 
 // Finish saves what has come since the last point.
@@ -46,14 +42,17 @@ func (k *Keeper) Finish() (err error) {
 	if k.Run != nil && len(k.Skipped) > 0 {
 		err = store.WriteJSON(filepath.Join(k.Run.Dir, "skipped.json"), k.Skipped)
 	}
-	return errors.Join(err, k.writeReport())
+	return errors.Join(err, k.writeAll(true))
 }
 
-func (k *Keeper) writeReport() error {
-	if k.Flags.OutputFile == "" {
-		return nil
+func (k *Keeper) writeAll(reportToo bool) (err error) {
+	if k.Run != nil {
+		err = k.Run.WriteResults(k.Points)
 	}
-	return store.Deliver(k.Flags.OutputFile, false, func(w io.Writer) error { return store.EncodeJSON(w, k.Report()) })
+	if k.Flags.OutputFile == "" || !reportToo {
+		return err
+	}
+	return errors.Join(err, store.Deliver(k.Flags.OutputFile, false, func(w io.Writer) error { return store.EncodeJSON(w, k.Report()) }))
 }
 
 func (k *Keeper) store(p *result.Point, rounds Rounds) (err error) {
