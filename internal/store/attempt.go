@@ -2,6 +2,8 @@ package store
 
 import (
 	"encoding/json"
+	"encoding/json/jsontext"
+	jsonv2 "encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
@@ -115,17 +117,22 @@ func (s *Stored) Trace() (*result.Trace, error) {
 		return nil, err
 	}
 	defer compressed.Close()
-	lines, trace := json.NewDecoder(compressed), &result.Trace{}
-	if err := lines.Decode(trace); err != nil {
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	lines, trace := jsontext.NewDecoder(compressed), &result.Trace{}
+	if err := jsonv2.UnmarshalDecode(lines, trace, json.DefaultOptionsV1()); err != nil {
 		return nil, fmt.Errorf("%s:1: %w", file.Name(), err)
 	}
-	for {
-		var record result.Record
-		if err := lines.Decode(&record); errors.Is(err, io.EOF) {
+	// The file's size bounds the room, since a load may have ended early. A record takes several bytes of it.
+	trace.Records = slices.Grow(trace.Records, min(max(trace.Intent.Requests, 0), int(info.Size()/8)))
+	for record := new(result.Record); ; *record = (result.Record{}) {
+		if err := jsonv2.UnmarshalDecode(lines, record); errors.Is(err, io.EOF) {
 			return trace, nil
 		} else if err != nil {
 			return nil, fmt.Errorf("%s:%d: %w", file.Name(), len(trace.Records)+2, err)
 		}
-		trace.Records = append(trace.Records, record)
+		trace.Records = append(trace.Records, *record)
 	}
 }
