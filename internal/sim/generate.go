@@ -21,6 +21,8 @@ import (
 const (
 	defaultMaxTokens = 16
 	outputWord       = " token"
+	// A reply that is not streamed needs deliveries only so that a router can notice a client that has gone.
+	unstreamedInterval = 64
 )
 
 type generateRequest struct {
@@ -50,6 +52,9 @@ func (s *Server) generate(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	request.Prompt, request.Messages = nil, nil
+	if !request.Stream {
+		q.leastInterval = unstreamedInterval
+	}
 	reply := s.newReply(w, q, chat, request.Stream)
 	var delivered atomic.Int64
 	news := make(chan struct{}, 1)

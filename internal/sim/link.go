@@ -23,7 +23,7 @@ const (
 
 // note is a message on a link. To a worker it is a request, or with no tokens its cancellation. From
 // a worker it is the tokens so far, and the steps that verified drafts for them.
-type note struct{ ID, Prompt, Tokens, Verified uint64 }
+type note struct{ ID, Prompt, LeastInterval, Tokens, Verified uint64 }
 
 // link sends notes in batches, without ever blocking their sender.
 type link struct {
@@ -86,7 +86,7 @@ func (s *Server) serveLink(w http.ResponseWriter, _ *http.Request) {
 		if known, inFlight := l.sequences.LoadAndDelete(n.ID); inFlight {
 			known.(*sequence).abandoned.Store(true)
 		} else if n.Tokens > 0 && n.Tokens <= MaxSize && n.Prompt > 0 && n.Prompt <= MaxSize {
-			q := &sequence{promptTokens: int(n.Prompt), maxTokens: int(n.Tokens), transferred: s.Role == spec.Decode}
+			q := &sequence{promptTokens: int(n.Prompt), maxTokens: int(n.Tokens), leastInterval: int(n.LeastInterval), transferred: s.Role == spec.Decode}
 			q.deliver = func(tokens int) {
 				if l.send(note{ID: n.ID, Tokens: uint64(tokens), Verified: uint64(q.verified)}); tokens == q.maxTokens {
 					l.sequences.Delete(n.ID)
@@ -115,7 +115,7 @@ func (p *pool) forward(f *forwarded) {
 	id := p.next.Add(1)
 	l := p.links[id%uint64(len(p.links))]
 	l.sequences.Store(id, f)
-	l.send(note{ID: id, Prompt: uint64(f.promptTokens), Tokens: uint64(f.tokens)})
+	l.send(note{ID: id, Prompt: uint64(f.promptTokens), LeastInterval: uint64(f.leastInterval), Tokens: uint64(f.tokens)})
 }
 
 // route is the router's work: each request goes to a prefill worker, if there are any, and then to a

@@ -19,6 +19,8 @@ type sequence struct {
 
 	// transferred is set when another worker has computed the prompt and the first token.
 	transferred bool
+	// leastInterval is the fewest steps from one delivery to the next.
+	leastInterval int
 
 	abandoned atomic.Bool // the client has gone
 	// deliver is told how many tokens the client may see. It must not block.
@@ -86,7 +88,7 @@ func (s *scheduler) step(due []*sequence) (Step, []*sequence) {
 		} else if !s.prefill(q, budget-step.PrefillTokens, &step) {
 			continue
 		}
-		if (q.steps-1)%s.StreamInterval == 0 || q.generated == q.maxTokens {
+		if (q.steps-1)%max(s.StreamInterval, q.leastInterval) == 0 || q.generated == q.maxTokens {
 			due = append(due, q)
 		}
 	}
