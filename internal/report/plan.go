@@ -15,6 +15,7 @@ import (
 
 	"plateau/internal/engine"
 	"plateau/internal/plan"
+	"plateau/internal/search"
 	"plateau/internal/workload"
 )
 
@@ -86,7 +87,9 @@ func writeDetails(w io.Writer, job *plan.Job) {
 	rows := [][]string{{"load", "dataset", "ISL", "OSL", "concurrency", "req/s", "warm-up", "requests"}}
 	for _, l := range job.Loads {
 		concurrency, rate, requests := number(float64(l.Concurrency), absent), number(l.Rate, absent), number(float64(l.NumPrompts), "all")
-		if l.Search != nil {
+		if l.Search != nil && l.Search.Of == search.Rate {
+			rate = "auto"
+		} else if l.Search != nil {
 			concurrency = "auto"
 		}
 		if l.UntilStable != nil {

@@ -44,7 +44,7 @@ func (s *Spec) locateModel() {
 	case s.ModelDir != "" && site.Models != "":
 		s.Model = filepath.Join(site.Models, s.ModelDir)
 	case s.ModelDir != "":
-		s.Need(&site.Models, "is needed to find %s: give the folder that holds %s with --models, or the path with --model", label, s.ModelDir)
+		s.Need(&s.Model, "%s is in a folder that is not known: give the one that holds %s with --models, or the path with --model", label, s.ModelDir)
 	case IsPlaceholder(label):
 		s.Need(&s.Model, "%s is a placeholder: name the model with --model", label)
 	case exists(beside):
