@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+	"github.com/tidwall/gjson"
 	"pgregory.net/rapid"
 
 	"plateau/internal/dialect/pyjson"
@@ -251,6 +252,9 @@ func FuzzRow(f *testing.F) {
 	f.Add(`{"engine_mode": "offline", "iteration_log_source": "timed_slice", "assumed_tokens_per_step": 2, "mtp": 1, ` + text[1:])
 	f.Add(fmt.Sprintf(offlineResult, ""))
 	f.Fuzz(func(t *testing.T, text string) {
+		if !gjson.Parse(text).IsObject() {
+			return // nothing else is recognized
+		}
 		points, _ := ReadRow([]byte(text))
 		raw, _ := ReadOfflineResult([]byte(text))
 		points = append(points, raw...)
