@@ -132,7 +132,8 @@ func TestSlurmFaultRequeue(t *testing.T) {
 	id := l.jobs("%i")[0]
 	l.do("scontrol", "requeue", id).exits(0)
 	eventually(t, "the job waits again", func() bool { return l.jobs("%T")[0] == "PENDING" })
-	l.do("scontrol", "update", "jobid="+id, "starttime=now").exits(0) // Slurm would wait two minutes
+	// Slurm would wait two minutes. Within the second of the requeue, its nodes refuse the job's new credential.
+	l.do("scontrol", "update", "jobid="+id, "starttime=now+2").exits(0)
 	submitter.wait().exits(0)
 	if l.wantValid("first", "second"); l.status()[0].Attempt != 2 || len(storedPoints(t, l.dir)) != 2 {
 		t.Errorf("want two points from two attempts: %+v", l.status())
