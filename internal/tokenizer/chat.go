@@ -22,7 +22,13 @@ type Message struct{ Role, Content string }
 // Chat renders messages as the prompt for the assistant's next turn, as transformers'
 // apply_chat_template(add_generation_prompt=True, tokenize=False) does. One difference is known: a
 // template that trims a message keeps U+001C to U+001F, which Python counts as white space.
-func (t *Tokenizer) Chat(messages []Message) (string, error) {
+func (t *Tokenizer) Chat(messages []Message) (_ string, err error) {
+	// The template comes with the model, so a panic in the library must not end a run.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("chat template cannot be rendered: %v", cause)
+		}
+	}()
 	template, err := t.chat()
 	if err != nil {
 		return "", err
