@@ -135,6 +135,16 @@ func TestOnlyALoadThatNamesNoCountRunsUntilStable(t *testing.T) {
 	}
 }
 
+func TestAPlanShowsWhatIsSearchedFor(t *testing.T) {
+	t.Parallel()
+	for load, want := range map[string]string{"concurrency: auto": " auto - ", "concurrency: 32, rate: auto, slo: {mean_tpot_ms: 20}": " 32 auto "} {
+		dir := folder(t, "spec.yaml", simSpec("", "[{isl: 8, osl: 8, "+load+"}]"))
+		if table := plateau(t, dir, "plan", "spec.yaml").exits(0).stdout; !strings.Contains(strings.Join(strings.Fields(table), " "), want) {
+			t.Errorf("%s: want %q in\n%s", load, want, table)
+		}
+	}
+}
+
 func TestBadStoppingAndSearchingAreRefusedByName(t *testing.T) {
 	t.Parallel()
 	for load, phrase := range map[string]string{

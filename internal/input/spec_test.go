@@ -235,3 +235,8 @@ func BenchmarkPlanOneFile(b *testing.B) {
 		must(b, request)
 	}
 }
+
+func TestAModelWithNoFolderIsNamedWithItsLine(t *testing.T) {
+	text := strings.Replace(plain, "engine: sim", "engine: vllm\nmodel_dir: M-FP4\nworkers: {server: {tp: 1}}", 1)
+	wantWarning(t, must(t, ofText(t, text)), "spec.yaml:2: model: m is in a folder that is not known: give the one that holds M-FP4 with --models")
+}

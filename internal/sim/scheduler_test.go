@@ -77,3 +77,11 @@ func TestEveryRequestFinishesWithinTheLimits(t *testing.T) {
 		}
 	})
 }
+
+func TestASequenceCanAskForFewerDeliveries(t *testing.T) {
+	s := configured(func(*Config) {})
+	s.waiting = append(s.waiting, &sequence{promptTokens: 256, maxTokens: 101, leastInterval: 64})
+	if _, events := drain(s, 0); events != 3 {
+		t.Errorf("%d events, want those of tokens 1, 65 and 101", events)
+	}
+}
